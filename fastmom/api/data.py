@@ -1,0 +1,115 @@
+"""From data as users hold it to what the solvers take."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numba
+import numpy as np
+
+from fastmom import guards
+from fastmom.api import validation
+from fastmom.jit import Array, frozen
+from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE
+from fastmom.solvers.design import Source
+
+T = TypeVar("T")
+
+# Below this many entries a pass over X takes under 0.2 ms: waking threads would not pay.
+THREADED_ENTRIES = 2**20
+# Below this many a default fit is over in milliseconds: a worker thread's 0.1 ms would show.
+INTERRUPTIBLE_ENTRIES = 2**16
+
+_NO_INDICES, _NO_INDPTR = frozen(np.empty(0, np.int32)), frozen(np.empty(0, np.int64))
+_NEVER = np.zeros(1, np.bool_)
+
+
+class Data(NamedTuple):
+    """A checked problem. NaN and infinity are left to the solvers, which pass over X anyway."""
+
+    source: Source
+    y: Array
+    n: int
+    d: int
+    names: tuple[str, ...] | None
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """The column names of a pandas or Polars frame."""
+    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+
+
+def matrix(X: Any, name: str = "X") -> Any:
+    """A real two-dimensional array or SciPy sparse matrix within the limits; not converted."""
+    if hasattr(X, "tocsc"):
+        validation.real_array(np.empty(0, X.dtype), name)
+    else:
+        X = validation.real_array(X, name)
+    if X.ndim != 2:
+        hint = f"; for a single column pass {name}.reshape(-1, 1)" if X.ndim == 1 else ""
+        raise ValueError(f"{name} must be two-dimensional, got shape {X.shape}{hint}")
+    validation.check_sides(X.shape, name)
+    return X
+
+
+def to_source(X: Any) -> Source:
+    """Borrow the memory of a checked matrix, and copy only what the kernels cannot read."""
+    dtype = validation.float_type(X)
+    if isinstance(X, np.ndarray):
+        if X.dtype != dtype or not X.flags.forc or not X.flags.aligned:
+            X = X.astype(dtype)
+        layout = BY_ROW if X.flags.c_contiguous else BY_COLUMN
+        return frozen(X.ravel("K")), _NO_INDICES, _NO_INDPTR, layout, X.shape[0], X.shape[1]
+    X = _canonical_columns(X)
+    values = np.ascontiguousarray(X.data[: X.nnz], dtype)
+    indices = np.ascontiguousarray(X.indices, np.int32)
+    indptr = np.ascontiguousarray(X.indptr, np.int64)
+    return frozen(values), frozen(indices), frozen(indptr), SPARSE, int(X.shape[0]), int(X.shape[1])
+
+
+def _canonical_columns(X: Any) -> Any:
+    """Compressed columns with sorted, distinct and valid indices."""
+    if X.format in ("csr", "csc"):
+        try:
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # the check may rebind these
+            X.check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"X is not a valid sparse matrix: {error}") from None
+    X = X.tocsc()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_data(X: Any, y: Any) -> Data:
+    names = None if type(X) is np.ndarray else column_names(X)
+    X, y = matrix(X), validation.vector(y, "y", finite=False)
+    n, d = X.shape
+    if len(y) != n:
+        raise ValueError(f"X has {n} rows but y has {len(y)}")
+    return Data(to_source(X), frozen(y), n, d, names)
+
+
+def thread_count(n_threads: Any) -> int:
+    """A positive count; -1 stands for every core."""
+    if validation.integer(n_threads, "n_threads", -1) == 0:
+        raise ValueError("n_threads must be positive, or -1 for every core, got 0")
+    return numba.config.NUMBA_NUM_THREADS if n_threads == -1 else int(n_threads)
+
+
+def run(solver: Callable[..., T], data: Data, n_threads: Any, *args: Any, long: bool = False) -> T:
+    """Call `solver(source, y, threads, stop, *args)` with the guards that the size calls for.
+
+    `long` says that even a small problem may take a while, as with a large `max_iter`.
+    """
+    n_threads = thread_count(n_threads)
+    size = len(data.source[0]) + data.n + data.d
+    if size < INTERRUPTIBLE_ENTRIES and not long:
+        return solver(data.source, data.y, None, _NEVER, *args)
+    stop = np.zeros(1, np.bool_)
+
+    def job() -> T:
+        with guards.thread_pool(n_threads if size >= THREADED_ENTRIES else 1) as threads:
+            return solver(data.source, data.y, threads, stop, *args)
+
+    return guards.interruptible(job, stop)

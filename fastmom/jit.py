@@ -1,0 +1,127 @@
+"""Every Numba option that the package uses.
+
+| decorator  | may allocate | may reorder sums | use                                      |
+|------------|--------------|------------------|------------------------------------------|
+| `kernel`   | no           | no               | in-place work on the caller's buffers    |
+| `reducer`  | no           | yes              | a kernel whose sums must vectorise       |
+| `routine`  | yes          | no               | solvers, and whatever returns an array   |
+| `threaded` | no           | no               | a `prange` loop, serial and parallel     |
+"""
+
+import functools
+import types as pytypes
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.core.registry import CPUDispatcher
+from numba.extending import overload
+from numpy.typing import NDArray
+
+from fastmom.guards import DiskCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+Array = NDArray[Any]
+# `prange` counts in unsigned integers, and those turn into floats when mixed with signed ones.
+signed: Any = np.int64
+
+# Callees inherit the options that they do not set, so all are set.
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": False,
+    "no_cfunc_wrapper": True,
+    "boundscheck": None,  # follows NUMBA_BOUNDSCHECK
+    "_nrt": True,
+}
+
+
+class _Dispatcher(CPUDispatcher):
+    """Compiles one version for `f(0)`, `f(1)` and `f(k)`, where Numba would compile three."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        plain = {name: types.unliteral(kind) for name, kind in kws.items()}
+        return super().get_call_template(tuple(map(types.unliteral, args)), plain)
+
+
+def _compile(function: F, **options: Any) -> F:
+    if numba.config.DISABLE_JIT:
+        return function
+    dispatcher = _Dispatcher(function, targetoptions=_OPTIONS | options)
+    dispatcher._cache = DiskCache(function)
+    return cast(F, dispatcher)
+
+
+def routine(function: F) -> F:
+    """Compile a function that may allocate."""
+    return _compile(function)
+
+
+def kernel(function: F) -> F:
+    """Compile without Numba's runtime: no reference counting, and allocation does not compile.
+
+    A kernel must not return an array, nor call a routine.
+    """
+    return _compile(function, _nrt=False)
+
+
+def reducer(function: F) -> F:
+    """Compile a kernel whose sums may be reordered and fused. NaN and infinity keep their rules."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
+def by_type(function: Callable[..., Any], allocates: bool = False) -> Callable[[F], F]:
+    """Decorate a chooser that maps argument types to the compiled body of `function`.
+
+    This is how a plug-in is selected: unlike a function argument, it can be cached.
+    """
+    options = {"_nrt": allocates, "fastmath": False, "error_model": "numpy"}
+    return overload(function, jit_options=options, strict=False)
+
+
+def threaded(function: F) -> F:
+    """Compile a `prange` loop twice from one source; its first argument, `threads`, picks one.
+
+    None picks the serial version and an integer the parallel one. The choice is made by type, so
+    serial callers never load Numba's thread pool. From Python, get `threads` from
+    `guards.thread_pool`. Tasks must not depend on `threads`: then neither does the result.
+    """
+    twin = pytypes.FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin.__qualname__ = f"{function.__qualname__}_parallel"
+    serial, parallel = kernel(function), _compile(twin, parallel=True)
+
+    @functools.wraps(function)
+    def choose(threads: int | None, *args: Any) -> Any:
+        return (serial if threads is None else parallel)(threads, *args)
+
+    @by_type(choose)
+    def choose_by_type(threads: Any, *args: Any) -> Any:
+        chosen = serial if isinstance(threads, types.NoneType) else parallel
+        return lambda threads, *args: chosen(threads, *args)
+
+    del choose.__wrapped__  # Numba would follow it to the wrong signature
+    return cast(F, choose)
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view, so that writable and read-only inputs share one compiled version."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@numba.extending.intrinsic
+def _as_readonly(typing_context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        context.nrt.incref(builder, array, args[0])
+        return args[0]
+
+    return array.copy(readonly=True)(array), generate
+
+
+@by_type(frozen, allocates=True)
+def _frozen(array: Any) -> Any:
+    return lambda array: _as_readonly(array)

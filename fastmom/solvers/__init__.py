@@ -1,0 +1,1 @@
+"""Compiled solvers. They report through status codes, and never raise or warn."""

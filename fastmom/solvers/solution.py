@@ -1,0 +1,56 @@
+"""What every solver returns, and the way back from standardised to the caller's units."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, routine
+from fastmom.kernels.matrix import Matrix
+from fastmom.solvers import status
+from fastmom.solvers.standardize import Response
+
+# A row is flagged when its score, a residual in noise standard deviations, is above this.
+# Gaussian noise gets there in 0.27% of rows.
+OUTLIER_CUTOFF = 3.0
+# Residuals this small, relative to the response's spread, are rounding: about 10⁴ ε.
+ROUNDING = 1e-12
+
+
+class Solution(NamedTuple):
+    """A fit in the caller's units. With a status above NOT_CONVERGED its numbers are NaN."""
+
+    coef: Array
+    intercept: float
+    sigma: float
+    outliers: Array
+    outlier_score: Array
+    score_scale: float  # the residual that scores 1
+    alpha: float
+    penalty_factor: Array
+    n_blocks: int
+    sparsity: int
+    n_iter: int
+    status: int
+
+
+@routine
+def failure(n: int, d: int, code: int) -> Solution:
+    """The solution of a problem that was refused."""
+    nan = math.nan
+    coef, flags, score = np.full(d, nan), np.zeros(n, np.bool_), np.full(n, nan)
+    return Solution(coef, nan, nan, flags, score, nan, nan, np.full(d, nan), 0, 0, 0, code)
+
+
+@routine
+def to_caller_units(
+    Z: Matrix, response: Response, coef: Array, intercept: float
+) -> tuple[Array, float, int]:
+    """Coefficients and intercept for X and y from those for Z and `response`, and a status."""
+    out, shift = np.zeros(len(coef)), 0.0
+    for j in range(len(coef)):
+        if coef[j] != 0.0:
+            out[j] = coef[j] * (response.scale * Z.inv_scale[j])
+            shift += out[j] * Z.center[j]
+    intercept = response.center + response.scale * intercept - shift
+    return out, intercept, status.OK if math.isfinite(intercept) else status.OUT_OF_RANGE

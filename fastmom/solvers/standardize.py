@@ -1,0 +1,174 @@
+"""Robust centres and scales, which make every choice of the library independent of units."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, frozen, kernel, routine
+from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE, Matrix, gather
+from fastmom.kernels.random import spread_sample
+from fastmom.kernels.selection import select
+from fastmom.solvers import status
+from fastmom.solvers.design import Design, combine, correlate, rescaled
+
+# Standardised values are clipped here: still outliers, but their squares can be summed.
+LIMIT = 1e60
+# Six median deviations are four standard deviations of a Gaussian: 0.1% of its variance is lost.
+REACH = 6.0
+# A scale from 256 rows is within 5% of the column's; larger samples are taken where they are cheap.
+MIN_SAMPLE, MAX_SAMPLE, SAMPLE_SHARE = 256, 2048, 16
+COLUMN_BATCH = 16  # two cache lines of a row-major X
+
+
+class Columns(NamedTuple):
+    """A standardised design. It depends on X and the seed alone, so responses can share it."""
+
+    design: Design
+    row_size: Array  # Σⱼ Z²ᵢⱼ, but with the ones of a rare dummy counted as ordinary values
+    status: int
+
+
+class Response(NamedTuple):
+    """A standardised response: y = center + scale·values."""
+
+    values: Array
+    center: float
+    scale: float
+    status: int
+
+
+@kernel
+def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[float, float, float]:
+    """Centre, scale and step of `x` (reordered), with `n_zeros` more zeros; under half, or none.
+
+    The centre is the median. The step is the median of the non-zero deviations from it, so a
+    dummy has one although its MAD is 0. The scale is the standard deviation within REACH steps.
+    """
+    center = select(x, len(x) // 2) if centered and n_zeros == 0 else 0.0
+    count = 0
+    for value in x:
+        scratch[count] = abs(value - center)
+        count += value != center
+    if count == 0:
+        return center, 0.0, 0.0
+    step = select(scratch[:count], (count - 1) // 2)
+    kept, total, squares = float(n_zeros), 0.0, 0.0
+    for value in x:
+        deviation = (value - center) / step
+        near = abs(deviation) <= REACH
+        deviation = deviation if near else 0.0
+        kept, total, squares = kept + near, total + deviation, squares + deviation * deviation
+    mean = total / kept if centered else 0.0
+    return center, step * math.sqrt(squares / kept - mean * mean), step
+
+
+@routine
+def _sample_rows(n: int, seed: int) -> Array:
+    rows = np.empty(min(n, max(MIN_SAMPLE, min(MAX_SAMPLE, n // SAMPLE_SHARE))), np.int64)
+    spread_sample(np.full(1, seed, np.uint64), n, rows)
+    return rows
+
+
+@routine
+def _summarize_columns(design: Design, centered: bool, seed: int) -> Array:
+    """Centre, scale and step of each column of an unstandardised design, as three rows."""
+    X = design.Z
+    rows, out = _sample_rows(X.n_rows, seed), np.zeros((3, X.n_cols))
+    panel, scratch = np.empty((COLUMN_BATCH, len(rows))), np.empty(len(rows))
+    columns = np.arange(X.n_cols)
+    for j in range(X.n_cols):
+        if design.stop[0]:
+            break
+        line, n_zeros = panel[j % COLUMN_BATCH], 0
+        stored = X.indptr[j + 1] - X.indptr[j] if X.layout == SPARSE else X.n_rows
+        if 2 * stored < X.n_rows:  # a sample of rows would miss most of the entries
+            line = line[: min(stored, len(line))]
+            for i in range(len(line)):
+                line[i] = X.values[X.indptr[j] + i * stored // len(line)]
+            n_zeros = (X.n_rows - stored) * len(line) // max(stored, 1) + (stored == 0)
+        elif X.layout == SPARSE or j % COLUMN_BATCH == 0:
+            batch = 1 if X.layout == SPARSE else COLUMN_BATCH
+            gather(X, rows, columns[j : j + batch], panel[j % COLUMN_BATCH :])
+        out[0, j], out[1, j], out[2, j] = summarize(line, n_zeros, centered, scratch)
+    return out
+
+
+@routine
+def _clipped(design: Design) -> tuple[Design, bool]:
+    """A copy with standardised values within LIMIT, and whether X was finite."""
+    Z = design.Z
+    for value in Z.values:
+        if not math.isfinite(value):
+            return design, False
+    values, j = Z.values.copy(), 0
+    for e in range(len(values)):
+        if Z.layout == BY_ROW:
+            j = e % Z.n_cols
+        elif Z.layout == BY_COLUMN:
+            j = e // Z.n_rows
+        else:
+            while e >= Z.indptr[j + 1]:
+                j += 1
+        reach = LIMIT / Z.inv_scale[j] if Z.inv_scale[j] > 0.0 else 0.0
+        values[e] = min(max(values[e], Z.center[j] - reach), Z.center[j] + reach)
+    Z = Matrix(
+        frozen(values), Z.indices, Z.indptr, Z.layout, Z.n_rows, Z.n_cols, Z.center, Z.inv_scale
+    )
+    return Design(Z, design.threads, design.stop), True
+
+
+@kernel
+def _reciprocal(scale: float) -> float:
+    """1/scale, or 0 to switch off a column that is constant or out of range."""
+    return 1.0 / scale if 1.0 / scale < math.inf else 0.0
+
+
+@routine
+def standardize_columns(design: Design, centered: bool, seed: int) -> Columns:
+    """Standardise a raw design from a sample of its rows, and check it in one full pass."""
+    n, d = design.Z.n_rows, design.Z.n_cols
+    summary = _summarize_columns(design, centered, seed)
+    center, inv_scale, size_factor = summary[0], summary[1], summary[2]
+    unseen = False
+    for j in range(d):
+        unseen |= inv_scale[j] == 0.0
+    if unseen and n > MIN_SAMPLE and design.Z.layout != SPARSE:  # the sample can miss rare values
+        squares = correlate(rescaled(design, center, design.Z.inv_scale), np.ones(n), True)
+        for j in range(d):
+            if inv_scale[j] == 0.0:
+                inv_scale[j], size_factor[j] = math.sqrt(squares[j] / n), math.sqrt(squares[j])
+    for j in range(d):
+        scale, step = inv_scale[j], size_factor[j]
+        inv_scale[j], size_factor[j] = (
+            _reciprocal(scale),
+            (scale / step if step > scale else 1) ** 2,
+        )
+    design, row_size = rescaled(design, center, inv_scale), np.empty(n)
+    combine(design, np.arange(d), size_factor, True, row_size)
+    tame, finite = True, True
+    for i in range(n):
+        if not row_size[i] < LIMIT * LIMIT:
+            tame, row_size[i] = False, LIMIT * LIMIT
+    if not tame:
+        design, finite = _clipped(design)
+    return Columns(design, row_size, status.OK if finite else status.X_NOT_FINITE)
+
+
+@routine
+def standardize_response(y: Array, centered: bool, seed: int) -> Response:
+    """Standardise a read-only float64 `y` like a column, and check it."""
+    rows, values = _sample_rows(len(y), seed), np.empty(len(y))
+    sample = np.empty(len(rows))
+    for i in range(len(rows)):
+        sample[i] = y[rows[i]]
+    center, scale, _ = summarize(sample, 0, centered, values)
+    finite, widest = True, 0.0
+    for value in y:
+        finite &= math.isfinite(value)
+        widest = max(widest, abs(0.5 * value - 0.5 * center))
+    if not 0.0 < scale < math.inf:
+        scale = widest if widest > 0.0 else 1.0
+    for i in range(len(y)):
+        values[i] = min(max((y[i] - center) / scale, -LIMIT), LIMIT)
+    return Response(values, center, scale, status.OK if finite else status.Y_NOT_FINITE)
