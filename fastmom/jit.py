@@ -9,14 +9,14 @@
 """
 
 import functools
-import types as pytypes
+import types
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import types
 from numba.core.registry import CPUDispatcher
+from numba.core.types.misc import NoneType, unliteral
 from numba.extending import overload
 from numpy.typing import NDArray
 
@@ -43,8 +43,8 @@ class _Dispatcher(CPUDispatcher):
     """Compiles one version for `f(0)`, `f(1)` and `f(k)`, where Numba would compile three."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        plain = {name: types.unliteral(kind) for name, kind in kws.items()}
-        return super().get_call_template(tuple(map(types.unliteral, args)), plain)
+        plain = {name: unliteral(kind) for name, kind in kws.items()}
+        return super().get_call_template(tuple(map(unliteral, args)), plain)
 
 
 def _compile(function: F, **options: Any) -> F:
@@ -89,7 +89,7 @@ def threaded(function: F) -> F:
     serial callers never load Numba's thread pool. From Python, get `threads` from
     `guards.thread_pool`. Tasks must not depend on `threads`: then neither does the result.
     """
-    twin = pytypes.FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     twin.__qualname__ = f"{function.__qualname__}_parallel"
     serial, parallel = kernel(function), _compile(twin, parallel=True)
 
@@ -99,7 +99,7 @@ def threaded(function: F) -> F:
 
     @by_type(choose)
     def choose_by_type(threads: Any, *args: Any) -> Any:
-        chosen = serial if isinstance(threads, types.NoneType) else parallel
+        chosen = serial if isinstance(threads, NoneType) else parallel
         return lambda threads, *args: chosen(threads, *args)
 
     del choose.__wrapped__  # Numba would follow it to the wrong signature

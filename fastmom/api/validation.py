@@ -84,11 +84,12 @@ def integer(value: Any, name: str, low: int, high: int = 2**63 - 1) -> int:
         isinstance(value, bool) or not isinstance(value, numbers.Integral)
     ):
         raise TypeError(f"{name} must be an integer, got {value!r}")
+    value = int(value)
     if value < low:
         raise ValueError(f"{name} must be at least {low}, got {value}")
     if value > high:
         raise ValueError(f"{name} must be at most {high}, got {value}")
-    return int(value)
+    return value
 
 
 def number(
