@@ -1,0 +1,1 @@
+"""The Lasso, SLOPE and their square-root forms."""
