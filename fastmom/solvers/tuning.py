@@ -1,0 +1,80 @@
+"""The penalties that theory gives, and Lepski's rule for an unknown sparsity.
+
+Equation numbers refer to Finocchio, Derumigny and Proksch. The papers leave the constants open:
+`asv_benchmarks/calibration/penalties.py` measures them. All is in standardised units.
+"""
+
+import math
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+
+PENALTY_CONSTANT = 0.8
+SLOPE_CONSTANT = 0.8
+# C₁, C₂ and C₃ of section 4.2: for the ℓ1 distance, the ℓ2 distance and the noise level.
+LEPSKI_L1, LEPSKI_L2, LEPSKI_SIGMA = 0.25, 0.25, 0.25
+
+
+@kernel
+def complexity(n_cols: int, sparsity: int) -> float:
+    """s·log(ed/s): the rows that it takes to find s columns among d."""
+    return sparsity * (1.0 + math.log(n_cols / sparsity))
+
+
+@kernel
+def theory_penalty(n_rows: int, n_cols: int, sparsity: int) -> float:
+    """The square-root Lasso's α ∝ √(log(ed/s)/n), equation (4.1). The Lasso's is σ times it."""
+    return PENALTY_CONSTANT * math.sqrt(complexity(n_cols, sparsity) / sparsity / n_rows)
+
+
+@routine
+def slope_weights(n_rows: int, n_cols: int, sparsity: int) -> Array:
+    """wⱼ ∝ √(log(2d/j)/n), from Proposition 4 of Collier, Comminges and Tsybakov.
+
+    Past a known `sparsity` (0 if unknown) the weights stop falling.
+    """
+    weights, last = np.empty(n_cols), sparsity if sparsity else n_cols
+    for j in range(n_cols):
+        weights[j] = SLOPE_CONSTANT * math.sqrt(math.log(2 * n_cols / min(j + 1, last)) / n_rows)
+    return weights
+
+
+@routine
+def sparsity_grid(n_rows: int, n_cols: int, sparsity: int, max_sparsity: int) -> Array:
+    """The sparsities to try: the given one, or else 1, 2, 4, … up to `max_sparsity`.
+
+    Without a bound the grid ends where the rate s·log(ed/s)/n would pass 1, or at d. The paper
+    stops at d/e, which leaves a small d no candidate; the penalty falls all the way to d.
+    """
+    grid, count = np.empty(64, np.int64), 1
+    grid[0] = max(sparsity, 1)
+    top = min(max_sparsity, n_cols) if max_sparsity else n_cols
+    while sparsity == 0 and grid[count - 1] < top:
+        grid[count] = min(2 * grid[count - 1], top)
+        if max_sparsity == 0 and complexity(n_cols, grid[count]) > n_rows:
+            break
+        count += 1
+    return grid[:count]
+
+
+@kernel
+def lepski_choice(grid: Array, coefs: Array, sigmas: Array, n_rows: int) -> int:
+    """The index that Lepski's rule picks, given a row of `coefs` and a σ for each sparsity.
+
+    It is the first fit from which on each is within the minimax rate of the one before.
+    """
+    last, n_cols = len(grid) - 1, coefs.shape[1]
+    for k in range(last, 0, -1):
+        l1, squares = 0.0, 0.0
+        for j in range(n_cols):
+            change = coefs[k, j] - coefs[k - 1, j]
+            l1, squares = l1 + abs(change), squares + change * change
+        rate = sigmas[last] * math.sqrt(complexity(n_cols, grid[k]) / n_rows)
+        if not (
+            l1 <= LEPSKI_L1 * rate * math.sqrt(grid[k])
+            and math.sqrt(squares) <= LEPSKI_L2 * rate
+            and abs(sigmas[k] - sigmas[k - 1]) <= LEPSKI_SIGMA * rate
+        ):
+            return min(k + 1, last)
+    return min(1, last)

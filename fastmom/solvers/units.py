@@ -1,0 +1,104 @@
+"""Between the caller's units, which `Options` and `Solution` use, and the solvers' own.
+
+A solver sees Z and `response.values`, and its penalty is alpha·‖factors·coef‖. `root` marks a
+square-root loss, whose α does not scale with y.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.matrix import Matrix
+from fastmom.solvers import status
+from fastmom.solvers.options import Options, penalty_given
+from fastmom.solvers.solution import OUTLIER_CUTOFF, ROUNDING, Solution, failure, to_caller_units
+from fastmom.solvers.standardize import Response
+
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+class Estimate(NamedTuple):
+    """A fit in standardised units."""
+
+    coef: Array
+    intercept: float
+    residual: Array
+    sigma: float
+    score_scale: float  # the residual that scores 1
+    alpha: float
+    n_blocks: int
+    sparsity: int
+    n_iter: int
+    converged: bool
+
+
+@kernel
+def standard_alpha(response: Response, options: Options, root: bool) -> float:
+    """The caller's α; 1 stands in beside `penalty_weights`. NaN if the library is to pick it."""
+    alpha = 1.0 if math.isnan(options.alpha) and penalty_given(options) else options.alpha
+    return alpha if root else alpha / response.scale
+
+
+@routine
+def standard_factors(Z: Matrix, options: Options) -> Array:
+    """The penalty's factor for each column of Z. It is 0 only where the caller said so."""
+    factors, given = np.ones(Z.n_cols), penalty_given(options)
+    for j in range(Z.n_cols):
+        if len(options.penalty_factor):
+            factors[j] = options.penalty_factor[j]
+        if given and Z.inv_scale[j] > 0.0:
+            factors[j] *= Z.inv_scale[j]
+    return factors
+
+
+@routine
+def standard_start(Z: Matrix, response: Response, options: Options) -> Array:
+    """`coef_init`, or zeros."""
+    coef = np.zeros(Z.n_cols)
+    for j in range(len(options.coef_init)):
+        if Z.inv_scale[j] > 0.0:
+            coef[j] = options.coef_init[j] / (response.scale * Z.inv_scale[j])
+    return coef
+
+
+@routine
+def to_solution(
+    Z: Matrix, response: Response, options: Options, root: bool, estimate: Estimate
+) -> Solution:
+    """Score the rows and convert to the caller's units.
+
+    The recorded `alpha` and `penalty_factor` give the same problem when they are passed back.
+    """
+    coef, intercept, code = to_caller_units(Z, response, estimate.coef, estimate.intercept)
+    if code != status.OK:
+        return failure(Z.n_rows, Z.n_cols, code)
+    scale = max(estimate.score_scale, ROUNDING)
+    score, outliers = np.empty(Z.n_rows), np.empty(Z.n_rows, np.bool_)
+    for i in range(Z.n_rows):
+        score[i] = min(abs(estimate.residual[i]) / scale, _LARGEST)
+        outliers[i] = score[i] > OUTLIER_CUTOFF
+    factors, given = np.ones(Z.n_cols), penalty_given(options)
+    for j in range(Z.n_cols):
+        if len(options.penalty_factor):
+            factors[j] = options.penalty_factor[j]
+        if not given and Z.inv_scale[j] > 0.0:
+            factors[j] /= Z.inv_scale[j]
+    alpha = estimate.alpha if root else estimate.alpha * response.scale
+    if given:  # as it came, without the rounding of a round trip
+        alpha = standard_alpha(response, options, True)
+    return Solution(
+        coef,
+        intercept,
+        estimate.sigma * response.scale,
+        outliers,
+        score,
+        scale * response.scale,
+        alpha,
+        factors,
+        estimate.n_blocks,
+        estimate.sparsity,
+        estimate.n_iter,
+        status.OK if estimate.converged else status.NOT_CONVERGED,
+    )

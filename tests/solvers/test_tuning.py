@@ -1,0 +1,61 @@
+"""The check of the options, the sparsity grid and Lepski's rule."""
+
+import numpy as np
+import pytest
+
+from fastmom.api.options import check_options
+from fastmom.jit import frozen
+from fastmom.solvers import status
+from fastmom.solvers.options import Options, options_status
+from fastmom.solvers.tuning import lepski_choice, sparsity_grid
+
+IMPOSSIBLE = [
+    {"alpha": -1.0},
+    {"alpha": np.inf},
+    {"alpha": 1.0, "sparsity": 1},
+    {"sparsity": 4},
+    {"sparsity": -1},
+    {"sigma": -1.0},
+    {"tol": -1.0},
+    {"max_iter": -1},
+    {"penalty_factor": frozen([1.0, 1.0])},
+    {"penalty_factor": frozen([1.0, -1.0, 1.0])},
+    {"penalty_weights": frozen([1.0, 2.0, 1.0])},
+    {"penalty_weights": frozen([1.0, 0.0, -1.0])},
+    {"coef_init": frozen([1.0, np.nan, 1.0])},
+]
+
+
+@pytest.mark.parametrize("keywords", IMPOSSIBLE)
+def test_both_checks_refuse_impossible_options(keywords):
+    assert options_status(Options(**keywords), 3) == status.BAD_PARAMETER
+    with pytest.raises(ValueError, match=next(iter(keywords))):
+        check_options("slope", 3, **keywords)
+
+
+def test_both_checks_accept_edge_values():
+    options = check_options("slope", 3, alpha=0, penalty_weights=[1, 1, 0], coef_init=[-1, 0, 1])
+    assert options_status(options, 3) == options_status(Options(), 3) == status.OK
+
+
+@pytest.mark.parametrize(
+    ("arguments", "grid"),
+    [
+        ((100, 1, 0, 0), [1]),
+        ((100, 5, 0, 0), [1, 2, 4, 5]),
+        ((1, 500, 0, 0), [1]),
+        ((100, 500, 0, 0), [1, 2, 4, 8, 16]),
+        ((10, 500, 0, 12), [1, 2, 4, 8, 12]),
+        ((100, 500, 7, 0), [7]),
+    ],
+)
+def test_sparsity_grid(arguments, grid):
+    assert sparsity_grid(*arguments).tolist() == grid
+
+
+@pytest.mark.parametrize(("jump", "chosen"), [(0, 1), (1, 2), (2, 3), (4, 4)])
+def test_lepski_picks_the_first_fit_that_agrees_with_its_neighbours(jump, chosen):
+    grid, coefs, sigmas = 2 ** np.arange(5), np.zeros((5, 50)), np.ones(5)
+    coefs[jump:, 0] = 10
+    assert lepski_choice(grid, coefs, sigmas, 100) == chosen
+    assert lepski_choice(grid, 0 * coefs, 11 - coefs[:, 0], 100) == chosen
