@@ -1,0 +1,149 @@
+"""The ADMM step, on a linear system with the block's rows or its columns, whichever are fewer.
+
+With z the sparse iterate, u the dual variable and H the Hessian of the block's loss:
+
+    t = z + (H + ρI)⁻¹(−gradient(z) − u);    z = prox(t + u/ρ);    u += ρ(t − z)
+
+Only the speed depends on H, not the fixed point. So its factor is kept for as long as the rows in
+it outweigh the block's: that is proximal ADMM, which converges too.
+"""
+
+import math
+
+from fastmom.jit import Array, kernel, reducer
+from fastmom.kernels.linalg import axpy, backward_solve, cholesky_append, copy, dot, forward_solve
+from fastmom.kernels.norms import Norm, prox
+from fastmom.kernels.steps import (
+    CARRIED,
+    CARRIED_BY_ROW,
+    COUNT,
+    GRADIENT,
+    POINT,
+    SPARE,
+    STRIDE,
+    SYSTEM_SIZE,
+    WEIGHTED,
+    Block,
+    Memory,
+    descent_direction,
+    lengths_match,
+    make_move,
+    predict_move,
+    weighted_squares,
+)
+
+# ρ, over the mean diagonal of H. The best ρ is the geometric mean of H's extreme eigenvalues.
+RHO_SHARE = 0.5
+# The factor is rebuilt once this share of the block's weight is missing from it.
+STALE_SHARE = 0.05
+
+
+@reducer
+def _is_stale(weights: Array, held: Array) -> bool:
+    missing, total = 0.0, 0.0
+    for i in range(len(weights)):
+        missing += weights[i] - held[i] if weights[i] > held[i] else 0.0
+        total += weights[i]
+    return missing > STALE_SHARE * total
+
+
+@kernel
+def _gram_of_columns(block: Block, memory: Memory) -> None:
+    """XᵀWX, with the largest weight that each row has had, so that it soon covers every block."""
+    held, weighted = memory.by_row[CARRIED_BY_ROW], memory.by_row[WEIGHTED]
+    for i in range(len(held)):
+        held[i] = max(held[i], block.weights[i])
+    for a in range(len(block.columns)):
+        for i in range(len(held)):
+            weighted[i] = held[i] * block.columns[a, i]
+        for b in range(a + 1):
+            memory.system[a, b] = dot(weighted, block.columns[b])
+
+
+@kernel
+def _gram_of_rows(block: Block, memory: Memory) -> None:
+    """AAᵀ, for A = √W·X on the block's rows. A is kept to the right of it."""
+    system, side, a = memory.system, len(memory.system), 0
+    copy(block.weights, memory.by_row[CARRIED_BY_ROW])
+    for i in range(len(block.weights)):
+        if block.weights[i] > 0.0 and a < side:
+            row, root = system[a, side:], math.sqrt(block.weights[i])
+            for j in range(len(row)):
+                row[j] = root * block.columns[j, i]
+            for b in range(a + 1):
+                system[a, b] = dot(row, system[b, side:])
+            a += 1
+
+
+@kernel
+def _factorize(block: Block, memory: Memory) -> None:
+    system, m, rows, trace = memory.system, len(block.columns), 0, 0.0
+    for weight in block.weights:
+        rows += weight > 0.0
+    size = min(rows, m)
+    if size < m:
+        _gram_of_rows(block, memory)
+    else:
+        _gram_of_columns(block, memory)
+    for j in range(m):
+        trace += weighted_squares(block.weights, block.columns[j])
+    rho = RHO_SHARE * trace / m if trace > 0.0 else 1.0
+    for a in range(size):
+        system[a, a] += rho
+        if not cholesky_append(system, a):  # ρ was lost to rounding beside a huge column
+            system[a, a] = math.sqrt(system[a, a])
+    memory.state[STRIDE], memory.state[SYSTEM_SIZE] = 1.0 / rho, size
+
+
+@kernel
+def _solve(memory: Memory, x: Array) -> None:
+    """x ← (H + ρI)⁻¹x; from the rows, by Woodbury's identity."""
+    system, side = memory.system, len(memory.system)
+    size = int(memory.state[SYSTEM_SIZE]) if 0 <= memory.state[SYSTEM_SIZE] <= side else 0
+    by_rows = size < len(x)
+    unknown = memory.by_column[SPARE, :size] if by_rows else x
+    for a in range(size if by_rows else 0):
+        unknown[a] = dot(x, system[a, side:])
+    forward_solve(system, unknown)
+    backward_solve(system, unknown)
+    if by_rows:
+        for a in range(size):
+            axpy(-unknown[a], system[a, side:], x)
+        for j in range(len(x)):
+            x[j] *= memory.state[STRIDE]
+
+
+@kernel
+def _prepare(block: Block, coef: Array, memory: Memory) -> None:
+    """POINT ← t + u/ρ. With no u yet, t = z and u = −gradient, as they are at the optimum."""
+    first = memory.state[COUNT] == 0.0
+    if first or _is_stale(block.weights, memory.by_row[CARRIED_BY_ROW]):
+        _factorize(block, memory)
+    descent_direction(block, memory)
+    point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
+    copy(memory.by_column[GRADIENT], point)
+    if first:
+        copy(point, dual)
+    axpy(-1.0, dual, point)
+    _solve(memory, point)
+    for j in range(len(coef)):
+        point[j] += coef[j] + memory.state[STRIDE] * dual[j]
+
+
+@kernel
+def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
+    """One ADMM step; `coef` is the sparse iterate z. The first on a new memory only sets u."""
+    m, n = block.columns.shape
+    if not lengths_match(block, coef, memory) or memory.system.shape != (min(m, n), min(m, n) + m):
+        return False
+    _prepare(block, coef, memory)
+    point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
+    copy(point, dual)
+    prox(norm, point, memory.state[STRIDE] * level)
+    for j in range(m):
+        dual[j] = (dual[j] - point[j]) / memory.state[STRIDE]
+    if memory.state[COUNT] != 0.0:
+        predict_move(block, coef, memory)
+        make_move(block, coef, memory)
+    memory.state[COUNT] += 1.0
+    return True

@@ -1,0 +1,75 @@
+"""The penalties that the step kernels take: weighted ℓ1, sorted ℓ1 and group norms."""
+
+import math
+from typing import Any, NamedTuple
+
+from fastmom.jit import Array, by_type, kernel
+from fastmom.kernels.prox import group_soft_threshold, prox_sorted_l1, shrink, sorted_l1_norm
+
+L1, SORTED_L1, GROUP = range(3)
+
+
+class Norm(NamedTuple):
+    """A norm of the first `len(weights)` coefficients. The rest are not penalised.
+
+    L1 is Σ weightsⱼ·|βⱼ| and SORTED_L1 is Σ weightsⱼ·|β|₍ⱼ₎. GROUP sums, over each run of equal
+    `labels`, the run's first weight times its ℓ2 norm.
+    """
+
+    kind: int
+    weights: Array
+    labels: Array  # GROUP only
+    n_positive: int  # this many leading coefficients may not be negative
+    scratch: Array  # SORTED_L1 only, as for `prox_sorted_l1`
+
+
+@kernel
+def _run_end(labels: Array, start: int) -> int:
+    end = start + 1
+    while end < len(labels) and labels[end] == labels[start]:
+        end += 1
+    return end
+
+
+@kernel
+def norm_prox(norm: Norm, v: Array, scale: float) -> None:
+    """v ← argmin ½‖x − v‖² + scale·norm(x), over the x that meet the sign constraint."""
+    for j in range(min(norm.n_positive, len(v))):
+        v[j] = max(v[j], 0.0)
+    head, start = v[: len(norm.weights)], 0
+    if norm.kind == SORTED_L1:
+        prox_sorted_l1(head, norm.weights, scale, norm.scratch)
+    elif norm.kind == GROUP:
+        while start < len(head):
+            end = _run_end(norm.labels, start)
+            group_soft_threshold(head[start:end], scale * norm.weights[start])
+            start = end
+    else:
+        for j in range(len(head)):
+            head[j] = shrink(head[j], scale * norm.weights[j])
+
+
+@kernel
+def norm_value(norm: Norm, coef: Array) -> float:
+    """The norm of `coef`."""
+    head, start, total = coef[: len(norm.weights)], 0, 0.0
+    if norm.kind == SORTED_L1:
+        return sorted_l1_norm(head, norm.weights, norm.scratch)
+    while start < len(head):
+        end = _run_end(norm.labels, start) if norm.kind == GROUP else start + 1
+        squares = 0.0
+        for value in head[start:end]:
+            squares += value * value
+        total += norm.weights[start] * math.sqrt(squares)
+        start = end
+    return total
+
+
+def prox(penalty: Any, v: Array, scale: float) -> None:
+    """`norm_prox`; but where a step is interpreted, the penalty may be a Python function."""
+    return penalty(v, scale) if callable(penalty) else norm_prox(penalty, v, scale)
+
+
+@by_type(prox)
+def _prox(penalty: Any, v: Any, scale: Any) -> Any:
+    return lambda penalty, v, scale: norm_prox(penalty, v, scale)

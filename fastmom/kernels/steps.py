@@ -1,0 +1,231 @@
+"""First-order steps on ½·Σ weightsᵢ·residualᵢ² + level·norm(coef), for one block of rows.
+
+A step updates `coef` and the block's residual together. It returns False, having changed
+nothing, if the lengths of its arguments do not match. `kernels.admm` has the ADMM step.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.kernels.linalg import axpy, copy, dot
+from fastmom.kernels.norms import Norm, prox
+from fastmom.kernels.prox import shrink
+
+# Each step tries a slightly longer stride than the last, so that one stiff block is forgotten.
+STRIDE_GROWTH = 1.05
+MAX_BACKTRACKS = 64  # each at least halves the stride
+# A prox this much shorter than the stride reads off the subgradient of least norm.
+PROBE = 2.0**-7
+STEADY_STEPS = 50  # the subgradient's stride falls as 1/√(1 + steps/STEADY_STEPS)
+
+# The rows of `Memory.by_column` and `Memory.by_row`, and the entries of `Memory.state`.
+GRADIENT, POINT, CARRIED, SPARE = range(4)
+WEIGHTED, CHANGE, CARRIED_BY_ROW = range(3)
+STRIDE, COUNT, SYSTEM_SIZE = range(3)
+
+
+class Block(NamedTuple):
+    """The rows that a step works on. A row with weight 0 is outside the block."""
+
+    columns: Array  # the transposed design: columns[j, i] is column j at row i
+    weights: Array
+    residual: Array  # y − coef @ columns, kept up to date for all rows
+
+
+class Memory(NamedTuple):
+    """Scratch, and what a step rule carries from one step to the next. See `step_memory`."""
+
+    accelerated: bool  # FISTA's momentum
+    by_column: Array
+    by_row: Array
+    state: Array
+    system: Array  # ADMM only
+
+
+@routine
+def step_memory(columns: Array, accelerated: bool, admm: bool) -> Memory:
+    """Allocate the memory for a run of steps on blocks with the shape and type of `columns`."""
+    m, n = columns.shape
+    side, dtype = min(m, n) if admm else 0, columns.dtype
+    system = np.empty((side, side + m), dtype)
+    return Memory(
+        accelerated, np.zeros((4, m), dtype), np.zeros((3, n), dtype), np.zeros(3), system
+    )
+
+
+@kernel
+def lengths_match(block: Block, coef: Array, memory: Memory) -> bool:
+    m, n = block.columns.shape
+    return (
+        len(coef) == m
+        and len(block.weights) == len(block.residual) == n
+        and memory.by_column.shape == (4, m)
+        and memory.by_row.shape == (3, n)
+        and len(memory.state) == 3
+    )
+
+
+@reducer
+def weighted_squares(weights: Array, x: Array) -> float:
+    """Σ weightsᵢ·xᵢ², over the shorter length."""
+    total = 0.0
+    for i in range(min(len(weights), len(x))):
+        total += weights[i] * x[i] * x[i]
+    return total
+
+
+@kernel
+def descent_direction(block: Block, memory: Memory) -> None:
+    """GRADIENT ← minus the gradient of the block's loss."""
+    weighted, gradient = memory.by_row[WEIGHTED], memory.by_column[GRADIENT]
+    for i in range(len(weighted)):
+        weighted[i] = block.weights[i] * block.residual[i]
+    for j in range(len(gradient)):
+        gradient[j] = dot(weighted, block.columns[j])
+
+
+@kernel
+def predict_move(block: Block, coef: Array, memory: Memory) -> float:
+    """CHANGE ← what a move from `coef` to POINT adds to the fit. Returns its squared length."""
+    point, change, squares = memory.by_column[POINT], memory.by_row[CHANGE], 0.0
+    for i in range(len(change)):
+        change[i] = 0.0
+    for j in range(len(coef)):
+        move = point[j] - coef[j]
+        if move != 0.0:
+            axpy(move, block.columns[j], change)
+            squares += move * move
+    return squares
+
+
+@kernel
+def make_move(block: Block, coef: Array, memory: Memory) -> None:
+    """Make the move that `predict_move` measured."""
+    copy(memory.by_column[POINT], coef)
+    axpy(-1.0, memory.by_row[CHANGE], block.residual)
+
+
+@kernel
+def _stride_holds(block: Block, coef: Array, memory: Memory) -> bool:
+    """Whether the loss is flat enough on the way to POINT for STRIDE, which is cut if not."""
+    squares = predict_move(block, coef, memory)
+    curvature = weighted_squares(block.weights, memory.by_row[CHANGE])
+    if not memory.state[STRIDE] * curvature > squares:
+        return True
+    memory.state[STRIDE] = min(0.5 * memory.state[STRIDE], squares / curvature)
+    return False
+
+
+@kernel
+def _lengthen_stride(memory: Memory) -> None:
+    """Up to 1, the inverse curvature of a standardised column under weights that sum to 1."""
+    stride = STRIDE_GROWTH * memory.state[STRIDE]
+    memory.state[STRIDE] = stride if 0.0 < stride < 1.0 else 1.0
+
+
+@kernel
+def _coast(block: Block, coef: Array, memory: Memory) -> None:
+    """Nesterov's extrapolation: repeat a share of the last step."""
+    share = memory.state[COUNT] / (memory.state[COUNT] + 3.0)
+    velocity, fit_velocity = memory.by_column[CARRIED], memory.by_row[CARRIED_BY_ROW]
+    for j in range(len(coef)):
+        velocity[j] *= share
+        coef[j] += velocity[j]
+    for i in range(len(fit_velocity)):
+        fit_velocity[i] *= share
+        block.residual[i] -= fit_velocity[i]
+
+
+@kernel
+def _gain_momentum(coef: Array, memory: Memory) -> None:
+    """Add the coming move to the velocity, and restart if it turns back (O'Donoghue and Candès)."""
+    point, velocity, agreement = memory.by_column[POINT], memory.by_column[CARRIED], 0.0
+    for j in range(len(coef)):
+        velocity[j] += point[j] - coef[j]
+        agreement += velocity[j] * (point[j] - coef[j])
+    axpy(1.0, memory.by_row[CHANGE], memory.by_row[CARRIED_BY_ROW])
+    memory.state[COUNT] = memory.state[COUNT] + 1.0 if agreement > 0.0 else 0.0
+
+
+@kernel
+def proximal_gradient_step(
+    block: Block, norm: Norm, level: float, coef: Array, memory: Memory
+) -> bool:
+    """coef ← prox(coef − stride·gradient), with backtracking: ISTA, or FISTA if `accelerated`."""
+    if not lengths_match(block, coef, memory):
+        return False
+    if memory.accelerated:
+        _coast(block, coef, memory)
+    descent_direction(block, memory)
+    _lengthen_stride(memory)
+    point = memory.by_column[POINT]
+    for _ in range(MAX_BACKTRACKS):
+        copy(coef, point)
+        axpy(memory.state[STRIDE], memory.by_column[GRADIENT], point)
+        prox(norm, point, memory.state[STRIDE] * level)
+        if _stride_holds(block, coef, memory):
+            break
+    if memory.accelerated:
+        _gain_momentum(coef, memory)
+    make_move(block, coef, memory)
+    return True
+
+
+@kernel
+def _extend_probe(coef: Array, point: Array) -> None:
+    """Stretch the move from `coef` to `point` by 1/PROBE, stopping each entry at zero."""
+    for j in range(len(coef)):
+        value = coef[j] + (point[j] - coef[j]) / PROBE
+        point[j] = 0.0 if value * coef[j] < 0.0 else value
+
+
+@kernel
+def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
+    """A shrinking stride against the subgradient of least norm. Entries stop at exactly zero."""
+    if not lengths_match(block, coef, memory):
+        return False
+    descent_direction(block, memory)
+    _lengthen_stride(memory)
+    point, decay = memory.by_column[POINT], math.sqrt(1.0 + abs(memory.state[COUNT]) / STEADY_STEPS)
+    for _ in range(MAX_BACKTRACKS):
+        probe = PROBE * memory.state[STRIDE] / decay
+        copy(coef, point)
+        axpy(probe, memory.by_column[GRADIENT], point)
+        prox(norm, point, probe * level)
+        _extend_probe(coef, point)
+        if _stride_holds(block, coef, memory):
+            break
+    memory.state[COUNT] += 1.0
+    make_move(block, coef, memory)
+    return True
+
+
+@reducer
+def _slope_and_curvature(column: Array, weights: Array, residual: Array) -> tuple[float, float]:
+    slope, curvature = 0.0, 0.0
+    for i in range(len(column)):
+        weighted = weights[i] * column[i]
+        slope += weighted * residual[i]
+        curvature += weighted * column[i]
+    return slope, curvature
+
+
+@kernel
+def coordinate_step(block: Block, norm: Norm, level: float, coef: Array) -> bool:
+    """Minimise over each coefficient in turn, with `norm.weights` as those of an ℓ1 norm."""
+    m, n = block.columns.shape
+    if not (len(coef) == m and len(block.weights) == len(block.residual) == n):
+        return False
+    for j in range(m):
+        slope, curvature = _slope_and_curvature(block.columns[j], block.weights, block.residual)
+        threshold = level * norm.weights[j] if j < len(norm.weights) else 0.0
+        pull = shrink(coef[j] * curvature + slope, threshold)
+        value = pull / curvature if pull != 0.0 and curvature > 0.0 else 0.0
+        value = max(value, 0.0) if j < norm.n_positive else value
+        if value != coef[j]:
+            axpy(coef[j] - value, block.columns[j], block.residual)
+            coef[j] = value
+    return True

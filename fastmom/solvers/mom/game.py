@@ -1,0 +1,140 @@
+"""The state of the minmax game, and the way from blocks to the row weights of a step."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.kernels.random import shuffle
+from fastmom.kernels.scoring import central_range, mark_blocks, score_blocks
+from fastmom.kernels.selection import select
+from fastmom.solvers.solution import ROUNDING
+
+DESCENT, ASCENT = range(2)  # the estimate, and its adversary
+LOSSES, SCORES, SCRATCH = range(3)  # the rows of `Game.by_block`
+
+# The default window, as a share of the blocks: see asv_benchmarks/calibration/mom.py.
+WINDOW_SHARE = 0.6
+# A sum of b squared Gaussian residuals passes (2b + WILD_MARGIN)·σ² once in 2,000 times at most.
+WILD_MARGIN = 12.0
+THREADED_ROWS = 2**15  # with fewer, scoring takes less time than waking the threads
+
+
+class Blocks(NamedTuple):
+    """How rows are cut into blocks, and which blocks a step uses."""
+
+    count: int
+    window: int  # 0 for the default
+    shuffle: bool
+    average: bool  # whether a step also remembers the windows before it
+    seed: int
+
+
+class Game(NamedTuple):
+    """All that has a value per row or per block. The coefficients belong to the step rule."""
+
+    blocks: Blocks
+    order: Array  # block k is the k-th stretch of these rows
+    random: Array
+    by_block: Array
+    central: Array  # whether each row is in the latest window
+    eligible: Array  # rows that a step may use
+    depth: Array  # how often the estimate has stepped on each row
+    # One row, or one entry, for each player:
+    residual: Array
+    weights: Array
+    variance: Array  # the MOM estimate of σ²
+    rate: Array  # the share of the newest window in `weights` and `variance`
+
+
+@routine
+def new_game(blocks: Blocks, residual: Array, eligible: Array, sigma: float) -> Game:
+    """Both players at `residual`. `sigma` is a first guess at the noise level, or infinity."""
+    n, count = len(residual), blocks.count
+    usual = math.ceil(WINDOW_SHARE * count)
+    window = min(blocks.window, count) if blocks.window else usual
+    rate = min(1.0, window / usual) if blocks.average else 1.0  # a narrow window needs a memory
+    order, residuals, weights = np.empty(n, np.int64), np.empty((2, n)), np.empty((2, n))
+    for i in range(n):
+        order[i] = i
+        residuals[DESCENT, i] = residuals[ASCENT, i] = residual[i]
+        weights[DESCENT, i] = weights[ASCENT, i] = 1.0 / n
+    return Game(
+        Blocks(count, window, blocks.shuffle and count > 1, blocks.average, blocks.seed),
+        order,
+        np.full(1, blocks.seed, np.uint64),
+        np.empty((3, count)),
+        np.empty(n, np.bool_),
+        eligible,
+        np.zeros(n),
+        residuals,
+        weights,
+        np.full(2, sigma * sigma),
+        np.full(2, rate),
+    )
+
+
+@kernel
+def wild_factor(n_rows: int, n_blocks: int) -> float:
+    """The sum of squares, in variances, that a clean block does not reach."""
+    return 2.0 * n_rows / n_blocks + WILD_MARGIN
+
+
+@kernel
+def _wild_limit(game: Game, player: int) -> float:
+    variance = max(game.variance[player], ROUNDING * ROUNDING)
+    return wild_factor(len(game.order), game.blocks.count) * variance
+
+
+@kernel
+def draw_and_score(game: Game, threads: int | None, player: int, handicap: float) -> None:
+    """Draw new blocks, and fill in their LOSSES and SCORES for `player`."""
+    if game.blocks.shuffle:
+        shuffle(game.random, game.order)
+    own, rival = game.residual[player], game.residual[1 - player]
+    losses, scores = game.by_block[LOSSES], game.by_block[SCORES]
+    if threads is None or len(own) < THREADED_ROWS:
+        score_blocks(None, game.order, own, rival, handicap, losses, scores)
+    else:
+        score_blocks(threads, game.order, own, rival, handicap, losses, scores)
+
+
+@kernel
+def update_variance(game: Game, player: int) -> None:
+    """Blend in the median loss of the blocks that are not wild, corrected for the block size."""
+    losses, count = game.by_block[LOSSES], game.blocks.count
+    size = len(game.order) / count
+    limit, tame = _wild_limit(game, player) / size, 0
+    for loss in losses:
+        tame += loss <= limit
+    level = select(losses, (max(tame, (count + 1) // 2) - 1) // 2)
+    if count > 2:  # the median of χ²(size)/size, by Wilson and Hilferty
+        level /= (1.0 - 2.0 / (9.0 * size)) ** 3
+    rate, old = game.rate[player], game.variance[player]
+    game.variance[player] = level if old == math.inf else (1.0 - rate) * old + rate * level
+
+
+@kernel
+def pick_window(game: Game) -> int:
+    """Mark the rows of the blocks with central scores, and count them."""
+    scores = game.by_block[SCORES]
+    low, high = central_range(scores, game.blocks.window, game.by_block[SCRATCH])
+    return mark_blocks(game.order, scores, low, high, game.central)
+
+
+@reducer
+def weigh_rows(game: Game, player: int, n_central: int) -> None:
+    """Blend the window into the player's weights, without the rows that make any block wild.
+
+    Such a row's block is central only by chance, but one step on it can undo any number of others.
+    """
+    residual, weights, central = game.residual[player], game.weights[player], game.central
+    eligible, depth, limit = game.eligible, game.depth, _wild_limit(game, player)
+    kept, added = 1.0 - game.rate[player], game.rate[player] / max(n_central, 1)
+    credit = 1.0 if player == DESCENT else 0.0
+    for i in range(len(weights)):
+        tame = eligible[i] & (residual[i] * residual[i] <= limit)
+        weight = kept * weights[i] + (added if central[i] else 0.0)
+        weights[i] = weight if tame else 0.0
+        depth[i] += credit if tame & central[i] else 0.0

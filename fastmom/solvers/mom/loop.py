@@ -1,0 +1,94 @@
+"""The minmax median-block iteration (Lecué and Lerasle), and when to stop it.
+
+The estimate and an adversary take turns. Each scores the blocks against the other, and takes one
+step on those with central scores. The adversary's steps follow the latest window, so it keeps
+probing new directions. The estimate's follow a running mean of windows, whose memory doubles
+whenever noise is all that moves it. So it settles, and with exact zeros, which a mean of
+iterates would lose.
+"""
+
+import math
+from typing import Any
+
+from fastmom.jit import Array, kernel, reducer
+from fastmom.kernels.steps import Block
+from fastmom.solvers.mom.game import (
+    ASCENT,
+    DESCENT,
+    Game,
+    draw_and_score,
+    pick_window,
+    update_variance,
+    weigh_rows,
+)
+from fastmom.solvers.mom.losses import Loss, handicap, penalty_level
+from fastmom.solvers.mom.rules import count_nonzero, take_step
+from fastmom.solvers.solution import ROUNDING
+
+MIN_ROUND = 4
+# Noise alone moves the estimate by about √rate times its distance from the adversary in a round.
+NOISE_MARGIN = 2.0
+
+
+@kernel
+def play(game: Game, loss: Loss, rule: Any, threads: int | None, stop: Array, n_iter: int) -> None:
+    """`n_iter` iterations, each a turn for both players."""
+    for turn in range(2 * n_iter):
+        if stop[0]:
+            return
+        player = turn % 2
+        choose_rows(game, loss, threads, player)
+        block = Block(rule.columns, game.weights[player], game.residual[player])
+        take_step(rule, player, block, step_level(game, loss, player))
+
+
+@kernel
+def choose_rows(game: Game, loss: Loss, threads: int | None, player: int) -> None:
+    """Score new blocks against the other player, and put weight on the central ones."""
+    sigma, rival_sigma = math.sqrt(game.variance[player]), math.sqrt(game.variance[1 - player])
+    known = max(sigma, rival_sigma) < math.inf
+    draw_and_score(game, threads, player, handicap(loss, sigma, rival_sigma if known else sigma))
+    update_variance(game, player)
+    weigh_rows(game, player, pick_window(game))
+
+
+@reducer
+def step_level(game: Game, loss: Loss, player: int) -> float:
+    """The factor of the norm in the player's next step."""
+    weights, residual = game.weights[player], game.residual[player]
+    total, squares = 0.0, 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+        squares += weights[i] * residual[i] * residual[i]
+    return total * penalty_level(loss, squares / total) if total > 0.0 else 0.0
+
+
+@kernel
+def round_length(game: Game, n_iter: int, max_iter: int) -> int:
+    """Iterations until the next `review`: enough to renew the weights, and to see a slow drift."""
+    return min(max(MIN_ROUND, int(2.0 / game.rate[DESCENT]), n_iter // 4), max_iter - n_iter)
+
+
+@reducer
+def _distance(weights: Array, a: Array, b: Array) -> float:
+    squares = 0.0
+    for i in range(len(weights)):
+        squares += weights[i] * (a[i] - b[i]) * (a[i] - b[i])
+    return math.sqrt(squares)
+
+
+@kernel
+def review(game: Game, coef: Array, before: Array, pending: float, tol: float) -> tuple[bool, bool]:
+    """Whether a round has converged, and whether noise was all that moved the estimate in it.
+
+    It has converged if the fit moved by less than `tol` standard errors from the residual
+    `before`, counting the `pending` move that the optimality conditions still ask for.
+    """
+    weights, residual = game.weights[DESCENT], game.residual[DESCENT]
+    moved = math.hypot(_distance(weights, residual, before), pending)
+    standard_error = math.sqrt(game.variance[DESCENT] * max(count_nonzero(coef), 1) / len(before))
+    noise = math.sqrt(game.rate[DESCENT]) * _distance(weights, residual, game.residual[ASCENT])
+    settled = moved <= NOISE_MARGIN * noise
+    if settled and game.blocks.average:
+        game.rate[DESCENT] *= 0.5
+    return moved <= max(tol * standard_error, min(tol, ROUNDING)), settled

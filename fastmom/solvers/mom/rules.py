@@ -1,0 +1,82 @@
+"""The step rules. A rule holds the columns and both players' coefficients, and is chosen by type.
+
+`Sweep` compiles coordinate descent on the ℓ1 norm and nothing else. `Stepper` holds any solver
+and any norm as values, so that they all share one compiled loop.
+"""
+
+from typing import Any, NamedTuple
+
+from fastmom.jit import Array, by_type, kernel, routine
+from fastmom.kernels.admm import admm_step
+from fastmom.kernels.norms import L1, Norm
+from fastmom.kernels.steps import (
+    Block,
+    Memory,
+    coordinate_step,
+    proximal_gradient_step,
+    step_memory,
+    subgradient_step,
+)
+
+SOLVERS = ("cd", "admm", "ista", "fista", "subgradient")
+CD, ADMM, ISTA, FISTA, SUBGRADIENT = range(5)
+
+
+class Sweep(NamedTuple):
+    columns: Array
+    coef: Array  # a row for each player
+    norm: Norm
+
+
+class Stepper(NamedTuple):
+    columns: Array
+    coef: Array
+    norm: Norm
+    solver: int
+    memories: tuple[Memory, Memory]
+
+
+@routine
+def new_stepper(columns: Array, coef: Array, norm: Norm, solver: int) -> Stepper:
+    """Coordinate descent can stall on a norm that is not separable, so FISTA stands in there."""
+    solver = FISTA if solver == CD and norm.kind != L1 else solver
+    first = step_memory(columns, solver == FISTA, solver == ADMM)
+    second = step_memory(columns, solver == FISTA, solver == ADMM)
+    return Stepper(columns, coef, norm, solver, (first, second))
+
+
+def _sweep(rule: Sweep, player: int, block: Block, level: float) -> None:
+    coordinate_step(block, rule.norm, level, rule.coef[player])
+
+
+def _any_step(rule: Stepper, player: int, block: Block, level: float) -> None:
+    coef, memory = rule.coef[player], rule.memories[player]
+    if rule.solver == CD:
+        coordinate_step(block, rule.norm, level, coef)
+    elif rule.solver == ADMM:
+        admm_step(block, rule.norm, level, coef, memory)
+    elif rule.solver == SUBGRADIENT:
+        subgradient_step(block, rule.norm, level, coef, memory)
+    else:
+        proximal_gradient_step(block, rule.norm, level, coef, memory)
+
+
+_STEPS: dict[type, Any] = {Sweep: _sweep, Stepper: _any_step}
+
+
+def take_step(rule: Any, player: int, block: Block, level: float) -> None:
+    """One step of `player` on ½·Σ weights·residual² + level·norm(coef)."""
+    _STEPS[type(rule)](rule, player, block, level)
+
+
+@by_type(take_step)
+def _take_step(rule: Any, player: Any, block: Any, level: Any) -> Any:
+    return _STEPS[rule.instance_class]
+
+
+@kernel
+def count_nonzero(coef: Array) -> int:
+    count = 0
+    for value in coef:
+        count += value != 0.0
+    return count
