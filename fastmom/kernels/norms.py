@@ -67,7 +67,10 @@ def norm_value(norm: Norm, coef: Array) -> float:
 
 def prox(penalty: Any, v: Array, scale: float) -> None:
     """`norm_prox`; but where a step is interpreted, the penalty may be a Python function."""
-    return penalty(v, scale) if callable(penalty) else norm_prox(penalty, v, scale)
+    if callable(penalty):
+        penalty(v, scale)
+    else:
+        norm_prox(penalty, v, scale)
 
 
 @by_type(prox)

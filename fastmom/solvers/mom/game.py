@@ -24,7 +24,7 @@ THREADED_ROWS = 2**15  # with fewer, scoring takes less time than waking the thr
 class Blocks(NamedTuple):
     """How rows are cut into blocks, and which blocks a step uses."""
 
-    count: int
+    n_blocks: int
     window: int  # 0 for the default
     shuffle: bool
     average: bool  # whether a step also remembers the windows before it
@@ -51,7 +51,7 @@ class Game(NamedTuple):
 @routine
 def new_game(blocks: Blocks, residual: Array, eligible: Array, sigma: float) -> Game:
     """Both players at `residual`. `sigma` is a first guess at the noise level, or infinity."""
-    n, count = len(residual), blocks.count
+    n, count = len(residual), blocks.n_blocks
     usual = math.ceil(WINDOW_SHARE * count)
     window = min(blocks.window, count) if blocks.window else usual
     rate = min(1.0, window / usual) if blocks.average else 1.0  # a narrow window needs a memory
@@ -84,7 +84,7 @@ def wild_factor(n_rows: int, n_blocks: int) -> float:
 @kernel
 def _wild_limit(game: Game, player: int) -> float:
     variance = max(game.variance[player], ROUNDING * ROUNDING)
-    return wild_factor(len(game.order), game.blocks.count) * variance
+    return wild_factor(len(game.order), game.blocks.n_blocks) * variance
 
 
 @kernel
@@ -103,7 +103,7 @@ def draw_and_score(game: Game, threads: int | None, player: int, handicap: float
 @kernel
 def update_variance(game: Game, player: int) -> None:
     """Blend in the median loss of the blocks that are not wild, corrected for the block size."""
-    losses, count = game.by_block[LOSSES], game.blocks.count
+    losses, count = game.by_block[LOSSES], game.blocks.n_blocks
     size = len(game.order) / count
     limit, tame = _wild_limit(game, player) / size, 0
     for loss in losses:
