@@ -2,8 +2,15 @@
 
 import math
 
-from fastmom.jit import Array, kernel, reducer
+from numba import prange
+
+from fastmom.jit import Array, kernel, reducer, signed, threaded
+from fastmom.kernels.lanes import LANES, average_lanes
 from fastmom.kernels.selection import select
+
+# From this size a block's own sum hides the cost of starting and ending a vector loop.
+_LONG_BLOCK = 256
+_TASK = 2**16  # elements: tens of microseconds, well above the cost of handing out a task
 
 
 @kernel
@@ -14,14 +21,50 @@ def block_start(n: int, n_blocks: int, block: int) -> int:
 
 
 @reducer
+def total(x: Array) -> float:
+    """Σ xᵢ, in float64."""
+    result = 0.0
+    for i in range(len(x)):
+        result += x[i]
+    return result
+
+
+@kernel
+def _equal_means(x: Array, size: int, out: Array) -> None:
+    """The means of the first `len(out)` blocks of `size`, which `x` must hold."""
+    whole = 0
+    if 0 < size < _LONG_BLOCK:
+        spare = len(x) - size * len(out)  # `average_lanes` reads a little past its blocks
+        whole = max(len(out) - (0 if spare >= LANES else (LANES - 1) // size + 1), 0) & -LANES
+    for k in range(0, whole, LANES):
+        average_lanes(x, k * size, size, out, k)
+    for k in range(whole, len(out)):
+        out[k] = total(x[k * size : (k + 1) * size]) / size
+
+
+@kernel
 def block_means(x: Array, out: Array) -> None:
-    """The means of `len(out)` contiguous blocks of near-equal size; NaN for an empty block."""
-    for k in range(len(out)):
-        block = x[block_start(len(x), len(out), k) : block_start(len(x), len(out), k + 1)]
-        total = 0.0
-        for i in range(len(block)):
-            total += block[i]
-        out[k] = total / len(block)
+    """The means of `len(out)` contiguous blocks of near-equal size; NaN for an empty block.
+
+    Sums are kept in float64, so float64 blocks overflow when their sum passes 1.8e308.
+    """
+    if len(out):
+        size = len(x) // len(out)
+        longer = len(x) - size * len(out)
+        _equal_means(x, size + 1, out[:longer])
+        _equal_means(x[longer * (size + 1) :], size, out[longer:])
+
+
+@threaded
+def threaded_block_means(threads: int | None, x: Array, out: Array) -> None:
+    """`block_means` with `prange` over runs of blocks; see `jit.threaded` for `threads`."""
+    n, n_blocks = len(x), len(out)
+    n_tasks = min(n_blocks, n // _TASK + 1)
+    for task in prange(n_tasks):
+        first = block_start(n_blocks, n_tasks, signed(task))
+        end = block_start(n_blocks, n_tasks, signed(task) + 1)
+        stretch = x[block_start(n, n_blocks, first) : block_start(n, n_blocks, end)]
+        block_means(stretch, out[first:end])
 
 
 @kernel
@@ -29,12 +72,17 @@ def block_quantile(scores: Array, level: float) -> float:
     """The least score with a share `level` of all at or below it. Reorders `scores`."""
     if len(scores) == 0 or not 0.0 <= level <= 1.0:
         return math.nan
-    return select(scores, max(math.ceil(level * len(scores)) - 1, 0))
+    # 0.28 × 25 rounds to just above 7; a few units in the last place undo that.
+    return select(scores, max(math.ceil(level * len(scores) * (1.0 - 2.0**-51)) - 1, 0))
 
 
 @kernel
 def median_block(scores: Array, scratch: Array) -> int:
-    """The first block whose score is the (lower) median; -1 if none, or `scratch` is too short."""
+    """The first block whose score is the lower median. NaN counts as the largest score.
+
+    `scratch` has the type of `scores`, or float64. Returns -1 if it is too short, or if there
+    are no scores.
+    """
     n = len(scores)
     if n == 0 or len(scratch) < n:
         return -1
@@ -42,6 +90,6 @@ def median_block(scores: Array, scratch: Array) -> int:
         scratch[k] = scores[k]
     middle = select(scratch[:n], (n - 1) // 2)
     for k in range(n):
-        if scores[k] == middle:
+        if scores[k] == middle or (math.isnan(middle) and math.isnan(scores[k])):
             return k
     return -1

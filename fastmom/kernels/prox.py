@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from fastmom.jit import Array, kernel
-from fastmom.kernels.sorting import argsort, sort
+from fastmom.kernels.isotonic import pool_violators, screen
+from fastmom.kernels.sorting import MAX_ARGSORT, argsort, sort
 
 # The sorted-ℓ1 prox needs a contiguous float64 scratch of this many times the vector's length.
 SORTED_L1_SCRATCH = 4
+_TINY = 2.0**-1022  # the smallest normal float
 
 
 @kernel
@@ -27,13 +29,16 @@ def soft_threshold(v: Array, threshold: float) -> None:
 @kernel
 def group_soft_threshold(v: Array, threshold: float) -> None:
     """v ← the prox of threshold·‖·‖₂ at v, for the entries of one group."""
-    squares = 0.0
+    peak, squares = _TINY, 0.0
     for i in range(len(v)):
-        squares += v[i] * v[i]
-    norm = math.sqrt(squares)
+        peak = max(peak, abs(v[i]))
+    unit = 1.0 / peak  # keeps the squares in range
+    for i in range(len(v)):
+        squares += (v[i] * unit) ** 2
+    norm = peak * math.sqrt(squares)
     factor = 1.0 - threshold / norm if norm > threshold else 0.0
     for i in range(len(v)):
-        v[i] *= factor
+        v[i] = v[i] * factor + 0.0  # no negative zero
 
 
 @kernel
@@ -57,28 +62,41 @@ def prox_sorted_l1(v: Array, weights: Array, scale: float, scratch: Array) -> in
     """v ← argmin ½‖x − v‖² + scale·Σ weightsⱼ·|x|₍ⱼ₎, for non-increasing weights ≥ 0.
 
     Returns the number of non-zeros; or -1, with `v` untouched, if `weights` is shorter than `v`
-    or the float64 `scratch` is shorter than `SORTED_L1_SCRATCH * len(v)`.
+    or the contiguous float64 `scratch` is shorter than `SORTED_L1_SCRATCH * len(v)`.
+    Only entries that may survive are sorted. A NaN in `v` stays where it is.
     """
     n = len(v)
-    if len(weights) < n or len(scratch) < SORTED_L1_SCRATCH * n:
+    fits = scratch.itemsize == 8 and len(scratch) >= SORTED_L1_SCRATCH * n
+    if not fits or len(weights) < n or n > MAX_ARGSORT:
         return -1
-    sums, sizes, order = scratch[:n], scratch[n : 2 * n], scratch[2 * n : 3 * n].view(np.int64)
+    indices = scratch[2 * n : 4 * n].view(np.int64)
+    m = screen(v, weights, scale, scratch[:n], indices[:n], indices[n:])
+    sizes, levels, where, order = scratch[:m], scratch[m : 2 * m], indices[:m], indices[n : n + m]
+    argsort(sizes, order)
+    for j in range(m):
+        levels[j] = sizes[np.uint64(order[m - 1 - j])]
+    pool_violators(levels, weights, scale, sizes)
+    count = 0
+    for j in range(m):
+        sizes[np.uint64(order[m - 1 - j])] = levels[j]
+        count += levels[j] > 0.0
+    for k in range(m):
+        sizes[k] = math.copysign(sizes[k], v[np.uint64(where[k])]) + 0.0  # no negative zero
     for i in range(n):
-        sums[i] = -abs(v[i])
-    argsort(sums, order)
-    top = 0
-    for j in range(n):
-        total, size = abs(v[order[j]]) - scale * weights[j], 1.0
-        while top and sums[top - 1] * size <= total * sizes[top - 1]:
-            top -= 1
-            total, size = total + sums[top], size + sizes[top]
-        sums[top], sizes[top] = total, size
-        top += 1
-    j = count = 0
-    for pool in range(top):
-        level = sums[pool] / sizes[pool]
-        for _ in range(int(sizes[pool])):
-            v[order[j]] = math.copysign(level, v[order[j]]) if level > 0 else 0.0
-            count += level > 0
-            j += 1
+        v[i] = v[i] if math.isnan(v[i]) else 0.0
+    for k in range(m):
+        v[min(np.uint64(where[k]), np.uint64(n - 1))] = sizes[k]  # even if v overlaps scratch
     return count
+
+
+@kernel
+def is_valid_input(v: Array, weights: Array) -> bool:
+    """Whether `v` is finite and `weights` as long, finite, non-negative and non-increasing."""
+    if len(v) != len(weights) or len(v) == 0:
+        return False
+    faults, later = 0, weights[1:]
+    for i in range(len(v)):
+        faults += not abs(v[i]) < math.inf
+    for j in range(len(later)):
+        faults += not later[j] <= weights[j]
+    return faults == 0 and weights[-1] >= 0 and weights[0] < math.inf

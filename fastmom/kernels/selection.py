@@ -1,43 +1,63 @@
-"""Order statistics by selection."""
+"""Order statistics by selection, in place. NaN counts as larger than infinity."""
+
+import math
 
 from fastmom.jit import Array, kernel
+from fastmom.kernels.lanes import SAMPLE, SHORT, highest_key, key_at, sort_short, value_of
+from fastmom.kernels.partition import HALVE, choose_bound, partition
+
+# Sampled pivots read each element about twice; four times that marks an adversary.
+SAMPLED_PASSES = 8
 
 
 @kernel
 def select(x: Array, k: int) -> float:
-    """Reorder `x` so that `x[k]` is its k-th smallest element, and return that element."""
-    lo, hi = 0, len(x)
-    while hi - lo > 1:
-        pivot = x[(lo + hi) // 2]
-        below = lo
-        for i in range(lo, hi):
-            value = x[i]
-            x[i] = x[below]
-            x[below] = value
-            below += value < pivot
-        if k < below:
-            hi = below
-            continue
-        equal = below
-        for i in range(below, hi):
-            value = x[i]
-            x[i] = x[equal]
-            x[equal] = value
-            equal += not value > pivot
-        if k < equal:
-            break
-        lo = equal
+    """Return the k-th smallest element, and move it to x[k] with none larger before it and none
+    smaller after it. Returns NaN, and leaves `x` alone, unless 0 ≤ k < len(x).
+
+    Introselect: if sampled pivots use up their budget, each further round halves the range of
+    keys, which ends within one pass per bit. So the work is linear in len(x) for any input.
+    """
+    if not 0 <= k < len(x):
+        return math.nan
+    lo, hi, budget = 0, len(x), SAMPLED_PASSES * len(x)
+    floor, ceiling = ~highest_key(x), highest_key(x)  # of the keys in x[lo:hi]
+    while hi - lo > SHORT and floor < ceiling:
+        budget -= hi - lo
+        # Aim a little past k, towards the middle, so that k falls in the shorter part.
+        rank = int(1.5 + (SAMPLE - 3) * (k - lo) / (hi - lo)) if budget > 0 else HALVE
+        bound = choose_bound(x, lo, hi, rank, floor, ceiling)
+        cut = partition(x, lo, hi, bound)
+        if k < cut:
+            hi, ceiling = cut, bound
+        else:
+            lo, floor = cut, bound + 1
+    if floor < ceiling:
+        sort_short(x, lo, hi - lo)
     return x[k]
 
 
 @kernel
+def largest(x: Array) -> float:
+    """The largest element of a non-empty `x`. Unlike a maximum of floats, this vectorises."""
+    top = ~highest_key(x)
+    for i in range(len(x)):
+        top = max(top, key_at(x, i))
+    return value_of(x, top)
+
+
+@kernel
+def midpoint(a: float, b: float) -> float:
+    """(a + b)/2, which neither overflows nor loses the smallest numbers."""
+    mean = (1.0 * a + b) * 0.5
+    return mean if abs(mean) < math.inf else 0.5 * a + 0.5 * b
+
+
+@kernel
 def median(x: Array) -> float:
-    """The median of `x`, which is reordered."""
-    n = len(x)
-    upper = select(x, n // 2)
-    if n % 2:
-        return upper
-    lower = x[0]
-    for i in range(n // 2):
-        lower = max(lower, x[i])
-    return 0.5 * lower + 0.5 * upper
+    """The median of `x`, which is reordered. NaN if `x` is empty or holds a NaN."""
+    half = len(x) // 2
+    upper = select(x, half)
+    if len(x) == 0 or math.isnan(largest(x[half:])):
+        return math.nan
+    return upper if len(x) % 2 else midpoint(largest(x[:half]), upper)
