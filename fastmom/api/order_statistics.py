@@ -101,7 +101,7 @@ def _median_along(array: Array, axis: int) -> Any:
         return _median_along(array.T, array.ndim - 1 - axis).T
     flat, length, inner = _lines(array, axis)
     out = np.empty(array.shape[:axis] + array.shape[axis + 1 :], flat.dtype)
-    if length <= along.NETWORK_LENGTH:
+    if length <= min(along.NETWORK_LENGTH, 2 * out.size):  # a few lines would leave a tile idle
         tile = np.empty(length * along.TILE, flat.dtype)
         along.short_medians(flat, length, inner, tile, out.ravel())
     else:

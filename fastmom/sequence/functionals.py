@@ -20,8 +20,8 @@ def l2_norm(y: Any, sparsity: int | None = None, sigma: float | None = None) -> 
 
     Otherwise the paper takes `norm(sqrt_slope(y).theta)`, which loses several σ on each non-zero.
     We undo that shrinkage and sum yᵢ² − σ² over the s largest entries. An unknown s is the size of
-    the support of `slope`, and an unknown σ² the mean square of the other entries. With σ known, the
-    sum takes in the other entries too if noise cannot explain them, as with many weak effects.
+    the support of `slope`, and an unknown σ² the mean square of the other entries. With σ known,
+    the sum takes in the other entries too if noise cannot explain them, as with many weak effects.
     """
     y = validation.vector(y, "y")
     if sigma is not None:
