@@ -1,1 +1,118 @@
-__all__: list[str] = []
+"""The minmax median-of-means estimators."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmom.api.data import Data, check_data, run
+from fastmom.api.mom_options import check_mom_options
+from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.solvers.mom.estimators import run_mom
+from fastmom.solvers.mom.options import MomOptions
+from fastmom.solvers.tuning import slope_weights
+
+__all__ = ["mom_lasso", "mom_sqrt_lasso"]
+
+
+def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, warn: bool) -> Fit:
+    """Solve a checked problem. With `warn`, the caller's caller's caller hears of no convergence."""
+    common = options.common
+    solution, depth, sigma_max = run(run_mom, data, n_threads, options, long=True)
+    if warn or solution.status > 1:
+        check_status(solution.status, estimator, stacklevel=5)
+    weights = np.array(common.penalty_weights) if len(common.penalty_weights) else None
+    if options.ranked and weights is None:
+        weights = slope_weights(data.n, data.d, common.sparsity)
+    bound = sigma_max if options.root else None
+    return to_fit(
+        estimator, solution, data.names, penalty_weights=weights, depth=depth, sigma_max=bound
+    )
+
+
+def _fit(estimator: str, X: Any, y: Any, n_threads: Any, **keywords: Any) -> Fit:
+    data = check_data(X, y)
+    options = check_mom_options(estimator, data.n, data.d, **keywords)
+    return fit_mom(estimator, data, options, n_threads, warn=True)
+
+
+def mom_sqrt_lasso(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    n_blocks: int | None = None,
+    sigma_max: float | None = None,
+    solver: str = "cd",
+    *,
+    sparsity: int | None = None,
+    max_sparsity: int | None = None,
+    max_outlier_fraction: float | None = None,
+    window: int | None = None,
+    shuffle: bool = True,
+    average: bool = True,
+    penalty_factor: Any = None,
+    penalty_weights: Any = None,
+    groups: Any = None,
+    positive: bool = False,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+    n_threads: int = 1,
+) -> Fit:
+    """The robust square-root Lasso of Finocchio, Derumigny and Proksch, jointly in β and σ.
+
+    With `n_blocks=1` it is `sqrt_lasso` at the same `alpha`.
+
+    Args:
+        alpha: The penalty, in the caller's units. Without it the penalty follows robust column
+            scales, and is set from `sparsity`, or by Lepski's rule up to `max_sparsity`.
+        n_blocks: By default the theory's s·log(ed/s), or as many as it takes to withstand a
+            share `max_outlier_fraction` (0.1) of bad rows, whichever is more.
+        sigma_max: An upper bound on σ. By default twice the MOM standard deviation of y.
+        solver: "cd", "admm", "ista", "fista" or "subgradient".
+        window: How many central blocks a step uses; 1 is the median block. By default 60%.
+        shuffle: Whether to draw new blocks for each step, or keep them fixed and contiguous.
+        average: Whether steps follow a running mean of the windows. Without it they follow the
+            latest alone, as in the textbook, and random blocks never let the fit converge.
+        penalty_factor: A multiplier for each column's coefficient; 0 leaves it unpenalised.
+        penalty_weights: Non-increasing weights of a sorted-ℓ1 norm, or "auto" for the theory's.
+        groups: A label for each column, or lists of indices, for the norm Σ √size·‖β_group‖₂.
+        positive: Whether to keep every coefficient non-negative.
+        tol: It stops once a round of iterations moves the fit by less than this many standard
+            errors: 0.3, or 1e-7 with one block. It gives up after `max_iter` (20,000).
+    """
+    return _fit("mom_sqrt_lasso", **locals())
+
+
+def mom_lasso(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    n_blocks: int | None = None,
+    solver: str = "cd",
+    *,
+    sigma: float | None = None,
+    sparsity: int | None = None,
+    max_sparsity: int | None = None,
+    max_outlier_fraction: float | None = None,
+    window: int | None = None,
+    shuffle: bool = True,
+    average: bool = True,
+    penalty_factor: Any = None,
+    penalty_weights: Any = None,
+    groups: Any = None,
+    positive: bool = False,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+    n_threads: int = 1,
+) -> Fit:
+    """The minmax MOM Lasso of Lecué and Lerasle. With `n_blocks=1` it is `lasso` at the same α.
+
+    Without `alpha` the penalty needs the noise level `sigma`, which `mom_sqrt_lasso` otherwise
+    estimates. See there for the other arguments.
+    """
+    return _fit("mom_lasso", **locals())

@@ -42,6 +42,9 @@ KEYWORDS = {
     "sqrt_lasso": _COMMON | {"max_sparsity"},
     "slope": _COMMON | {"penalty_weights", "sigma"},
     "sqrt_slope": _COMMON | {"penalty_weights"},
+    # `mom_options` checks the keywords that only these two have.
+    "mom_lasso": _COMMON | {"max_sparsity", "penalty_weights", "sigma"},
+    "mom_sqrt_lasso": _COMMON | {"max_sparsity", "penalty_weights"},
 }
 
 

@@ -49,23 +49,26 @@ class Game(NamedTuple):
 
 
 @routine
-def new_game(blocks: Blocks, residual: Array, eligible: Array, sigma: float) -> Game:
-    """Both players at `residual`. `sigma` is a first guess at the noise level, or infinity."""
+def new_game(blocks: Blocks, rows: Array, residual: Array, eligible: Array, sigma: float) -> Game:
+    """Both players at `residual`, on these `rows`. `sigma` is a first guess, or infinity.
+
+    The game keeps `rows` and `eligible`, and reorders the first.
+    """
     n, count = len(residual), blocks.n_blocks
     usual = math.ceil(WINDOW_SHARE * count)
     window = min(blocks.window, count) if blocks.window else usual
     rate = min(1.0, window / usual) if blocks.average else 1.0  # a narrow window needs a memory
-    order, residuals, weights = np.empty(n, np.int64), np.empty((2, n)), np.empty((2, n))
+    residuals, weights = np.empty((2, n)), np.zeros((2, n))
     for i in range(n):
-        order[i] = i
         residuals[DESCENT, i] = residuals[ASCENT, i] = residual[i]
-        weights[DESCENT, i] = weights[ASCENT, i] = 1.0 / n
+    for i in rows:
+        weights[DESCENT, i] = weights[ASCENT, i] = 1.0 / len(rows)
     return Game(
         Blocks(count, window, blocks.shuffle and count > 1, blocks.average, blocks.seed),
-        order,
+        rows,
         np.full(1, blocks.seed, np.uint64),
         np.empty((3, count)),
-        np.empty(n, np.bool_),
+        np.zeros(n, np.bool_),
         eligible,
         np.zeros(n),
         residuals,

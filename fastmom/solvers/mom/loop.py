@@ -11,6 +11,7 @@ import math
 from typing import Any
 
 from fastmom.jit import Array, kernel, reducer
+from fastmom.kernels.linalg import copy
 from fastmom.kernels.steps import Block
 from fastmom.solvers.mom.game import (
     ASCENT,
@@ -78,17 +79,17 @@ def _distance(weights: Array, a: Array, b: Array) -> float:
 
 
 @kernel
-def review(game: Game, coef: Array, before: Array, pending: float, tol: float) -> tuple[bool, bool]:
-    """Whether a round has converged, and whether noise was all that moved the estimate in it.
+def review(game: Game, coef: Array, before: Array, pending: float) -> float:
+    """End a round: return how far it moved the fit, in standard errors, and adapt the memory.
 
-    It has converged if the fit moved by less than `tol` standard errors from the residual
-    `before`, counting the `pending` move that the optimality conditions still ask for.
+    `before` holds the residual at the last review. `pending` is a further move that the
+    optimality conditions still ask for. The fit has converged when the result is small.
     """
     weights, residual = game.weights[DESCENT], game.residual[DESCENT]
     moved = math.hypot(_distance(weights, residual, before), pending)
-    standard_error = math.sqrt(game.variance[DESCENT] * max(count_nonzero(coef), 1) / len(before))
+    copy(residual, before)
     noise = math.sqrt(game.rate[DESCENT]) * _distance(weights, residual, game.residual[ASCENT])
-    settled = moved <= NOISE_MARGIN * noise
-    if settled and game.blocks.average:
+    if game.blocks.average and 0.0 < moved <= NOISE_MARGIN * noise:
         game.rate[DESCENT] *= 0.5
-    return moved <= max(tol * standard_error, min(tol, ROUNDING)), settled
+    squared_error = game.variance[DESCENT] * max(count_nonzero(coef), 1) / len(game.order)
+    return moved / math.sqrt(squared_error) if moved > ROUNDING else 0.0

@@ -3,6 +3,7 @@
 Equation numbers refer to Finocchio, Derumigny and Proksch.
 """
 
+import math
 from typing import NamedTuple
 
 from fastmom.jit import kernel
@@ -20,6 +21,7 @@ class Loss(NamedTuple):
     root: bool
     alpha: float
     sigma_max: float
+    floor: float  # the penalty is at least that of a square-root loss with this α
 
 
 @kernel
@@ -38,14 +40,6 @@ def handicap(loss: Loss, sigma: float, rival_sigma: float) -> float:
 @kernel
 def penalty_level(loss: Loss, mean_square: float) -> float:
     """The factor of the norm beside half the mean squared residual of the rows in a step."""
-    return loss.alpha * min(mean_square**0.5, loss.sigma_max) if loss.root else loss.alpha
-
-
-@kernel
-def block_score(loss: Loss, own: float, sigma: float, rival: float, rival_sigma: float) -> float:
-    """The score of a block with these mean squared residuals: R_c/2c, or half their difference."""
-    if not loss.root:
-        return 0.5 * (own - rival)
-    total = sigma + rival_sigma
-    noise_term = (sigma - rival_sigma) * (1.0 - 2.0 * (own + rival) / total**2)
-    return noise_term / (2.0 * C) + (own - rival) / total
+    sigma = math.sqrt(mean_square)
+    level = loss.alpha * min(sigma, loss.sigma_max) if loss.root else loss.alpha
+    return max(level, loss.floor * sigma)

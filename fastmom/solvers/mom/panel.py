@@ -52,15 +52,15 @@ def solve_panel(
     for j in range(len(coef)):
         axpy(-coef[j], panel[j], before)
         coefs[DESCENT, j] = coefs[ASCENT, j] = coef[j]
-    game, loss = new_game(blocks, before, eligible, sigma), Loss(True, 1.0, math.inf)
+    game = new_game(blocks, np.arange(len(y)), before, eligible, sigma)
+    loss = Loss(True, 1.0, math.inf, 0.0)
     rule = Sweep(panel, coefs, Norm(L1, thresholds, game.order[:0], 0, before[:0]))
     n_iter, converged = 0, False
     while n_iter < max_iter and not (converged or stop[0]):
         length = round_length(game, n_iter, max_iter)
         play(game, loss, rule, None, stop, length)
         n_iter += length
-        converged, _ = review(game, coefs[DESCENT], before, 0.0, tol)
-        copy(game.residual[DESCENT], before)
+        converged = review(game, coefs[DESCENT], before, 0.0) < tol
     copy(coefs[DESCENT], coef)
     for i in range(len(y)):
         game.depth[i] /= max(n_iter, 1)

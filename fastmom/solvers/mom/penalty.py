@@ -1,0 +1,78 @@
+"""From the caller's description of a penalty to a `Norm`, on all columns or on some."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.norms import GROUP, L1, SORTED_L1, Norm
+from fastmom.kernels.prox import SORTED_L1_SCRATCH
+from fastmom.kernels.sorting import argsort
+from fastmom.solvers.mom.options import MomOptions, is_ranked
+from fastmom.solvers.tuning import slope_weights
+
+
+class Penalty(NamedTuple):
+    """‖factors·coef‖, written as norm((coef/stretch)[columns]).
+
+    The sorted and group norms have a simple prox only without factors, so there the factors move
+    into the design, groups are put side by side, and unpenalised columns go last.
+    """
+
+    norm: Norm
+    columns: Array  # the column at each position
+    stretch: Array
+
+
+@routine
+def _norm(kind: int, weights: Array, labels: Array, n_positive: int) -> Norm:
+    scratch = np.empty(SORTED_L1_SCRATCH * len(weights) if kind == SORTED_L1 else 0)
+    return Norm(kind, weights, labels, n_positive, scratch)
+
+
+@kernel
+def _typical(factors: Array) -> tuple[float, int]:
+    """The geometric mean and the number of the positive factors."""
+    logs, count = 0.0, 0
+    for factor in factors:
+        if factor > 0.0:
+            logs, count = logs + math.log(factor), count + 1
+    return math.exp(logs / max(count, 1)), count
+
+
+@routine
+def new_penalty(factors: Array, options: MomOptions, n_rows: int) -> Penalty:
+    """Σ|·|, Σ weightsⱼ·|·|₍ⱼ₎ or Σ √size·‖group‖₂, of `factors` times the coefficients."""
+    d, groups, given = len(factors), options.groups, options.common.penalty_weights
+    columns, stretch, n_positive = np.arange(d), np.ones(d), d * options.positive
+    if len(groups) == 0 and not is_ranked(options):
+        return Penalty(_norm(L1, factors, columns[:0], n_positive), columns, stretch)
+    typical, count = _typical(factors)
+    keys, sizes = np.full(d, math.inf), np.zeros(d)
+    for j in range(d):
+        if factors[j] > 0.0:
+            label = groups[j] if len(groups) else 0
+            keys[j], stretch[j] = label, typical / factors[j]
+            sizes[label] += 1.0
+    argsort(keys, columns)
+    weights, labels = slope_weights(n_rows, d, options.common.sparsity)[:count], np.arange(count)
+    for p in range(count):
+        if len(groups):
+            labels[p] = groups[columns[p]]
+            weights[p] = math.sqrt(sizes[labels[p]])
+        weights[p] = typical * (given[p] if len(given) else weights[p])
+    kind = GROUP if len(groups) else SORTED_L1
+    return Penalty(_norm(kind, weights, labels, n_positive), columns, stretch)
+
+
+@routine
+def restricted(norm: Norm, members: Array) -> Norm:
+    """The norm of coefficients that are zero outside the ascending positions `members`."""
+    weights, labels, count = np.empty(len(members)), np.zeros(len(members), np.int64), 0
+    for position in members:
+        if position < len(norm.weights):
+            weights[count] = norm.weights[count if norm.kind == SORTED_L1 else position]
+            labels[count] = norm.labels[position] if norm.kind == GROUP else 0
+            count += 1
+    return _norm(norm.kind, weights[:count], labels[:count], min(norm.n_positive, len(members)))

@@ -1,0 +1,99 @@
+"""What the caller leaves open: the block count, the penalty, the bound on σ and the sparsity.
+
+Equation numbers refer to Finocchio, Derumigny and Proksch. The constants that they leave open are
+measured by `asv_benchmarks/calibration/mom.py`.
+"""
+
+import math
+
+import numpy as np
+
+from fastmom.jit import kernel, routine
+from fastmom.kernels.linalg import copy
+from fastmom.solvers.mom.game import DESCENT, Blocks, draw_and_score, new_game, update_variance
+from fastmom.solvers.mom.losses import Loss
+from fastmom.solvers.mom.options import MomOptions, is_ranked
+from fastmom.solvers.mom.problem import Plan, Problem
+from fastmom.solvers.mom.rounds import solve
+from fastmom.solvers.options import penalty_given
+from fastmom.solvers.standardize import Response
+from fastmom.solvers.tuning import complexity, lepski_choice, sparsity_grid, theory_penalty
+from fastmom.solvers.units import standard_alpha
+
+OUTLIER_FRACTION = 0.1  # what the default block count allows for
+BLOCKS_PER_OUTLIER = 4.0
+PENALTY_RATIO = 1.25  # over the convex estimators' penalty: a window has fewer rows than the data
+SIGMA_MAX_MARGIN = 2.0  # so that the error of its estimate never makes σ₊ bind
+# In standard errors. Random blocks move the estimate by about one, and one block moves it not at all.
+TOL, EXACT_TOL = 0.3, 1e-7
+MAX_ITER = 20_000
+
+
+@kernel
+def block_count(n_rows: int, n_cols: int, sparsity: int, outlier_fraction: float) -> int:
+    """K of (4.1), or enough blocks to keep most of them clean, whichever is more."""
+    fraction = OUTLIER_FRACTION if math.isnan(outlier_fraction) else outlier_fraction
+    wanted = max(complexity(n_cols, sparsity), BLOCKS_PER_OUTLIER * fraction * n_rows, 3.0)
+    return min(math.ceil(wanted), n_rows)
+
+
+@routine
+def _sigma_bound(problem: Problem, blocks: Blocks) -> float:
+    """The MOM standard deviation of the centred y (Corollary 4.6), with a margin."""
+    n = len(problem.y)
+    game = new_game(blocks, np.arange(n), problem.y, np.empty(0, np.bool_), math.inf)
+    draw_and_score(game, problem.design.threads, DESCENT, 0.0)
+    update_variance(game, DESCENT)
+    return SIGMA_MAX_MARGIN * math.sqrt(game.variance[DESCENT])
+
+
+@kernel
+def _opening_floor(problem: Problem) -> float:
+    """The theory's penalty at a middling sparsity. Under a weak one the opening would overfit."""
+    n, d, weights = len(problem.y), len(problem.start), problem.penalty.norm.weights
+    total = 0.0
+    for weight in weights:
+        total += weight
+    sparsity = math.ceil(math.sqrt(min(n, d)))
+    return theory_penalty(n, d, sparsity) * len(weights) / total if total > 0.0 else 0.0
+
+
+@routine
+def plan_for(
+    problem: Problem, response: Response, options: MomOptions, sparsity: int, noise: float
+) -> Plan:
+    """The plan at a sparsity. A squared loss whose `noise` is NaN gets its square-root twin's."""
+    n, d, common = len(problem.y), len(problem.start), options.common
+    count = options.n_blocks or block_count(n, d, sparsity, options.max_outlier_fraction)
+    blocks = Blocks(count, options.window, options.shuffle, options.average, common.seed)
+    root, alpha = options.root, standard_alpha(response, common, options.root)
+    if not penalty_given(common):
+        root = root or math.isnan(noise)
+        alpha = 1.0 if is_ranked(options) else theory_penalty(n, d, sparsity)
+        alpha *= (PENALTY_RATIO if count > 1 else 1.0) * (1.0 if root else noise)
+    sigma_max = options.sigma_max / response.scale
+    if math.isnan(sigma_max):
+        sigma_max = _sigma_bound(problem, blocks) if root else math.inf
+    floor = 0.0 if len(common.coef_init) else _opening_floor(problem)
+    tol = (TOL if count > 1 else EXACT_TOL) if math.isnan(common.tol) else common.tol
+    loss = Loss(root, alpha, sigma_max, floor)
+    return Plan(blocks, loss, sparsity, common.max_iter or MAX_ITER, tol)
+
+
+@routine
+def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Plan:
+    """Settle the sparsity by Lepski's rule, and a squared loss's σ by its square-root twin."""
+    n, d, common = len(problem.y), len(problem.start), options.common
+    given, noise = penalty_given(common), common.sigma / response.scale
+    known = max(common.sparsity, 1) if given or is_ranked(options) else common.sparsity
+    grid, best = sparsity_grid(n, d, known, common.max_sparsity), 0
+    needs_noise = not (options.root or given) and math.isnan(noise)
+    if len(grid) > 1 or needs_noise:
+        coefs, sigmas = np.empty((len(grid), d)), np.empty(len(grid))
+        for k in range(len(grid)):
+            fit = solve(problem, plan_for(problem, response, options, grid[k], noise))
+            copy(fit.coef, coefs[k])
+            sigmas[k] = fit.noise
+        best = lepski_choice(grid, coefs, sigmas, n)
+        noise = sigmas[best] if needs_noise else noise
+    return plan_for(problem, response, options, grid[best], noise)

@@ -1,0 +1,120 @@
+"""One solve: rounds of the loop on a working set, with a pass over X after each."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, routine
+from fastmom.kernels.linalg import copy
+from fastmom.kernels.selection import select
+from fastmom.solvers.mom.game import ASCENT, DESCENT, Game, new_game
+from fastmom.solvers.mom.loop import choose_rows, play, review, round_length, step_level
+from fastmom.solvers.mom.losses import Loss
+from fastmom.solvers.mom.problem import Plan, Problem
+from fastmom.solvers.mom.screening import admit_rows, opening_rows
+from fastmom.solvers.mom.working_set import (
+    WorkingSet,
+    compute_residual,
+    new_working_set,
+    regroup,
+    survey,
+)
+
+OPENING, MAIN, CONVERGED = range(3)
+OPENING_TOL = 1.0  # in standard errors
+
+
+class Outcome(NamedTuple):
+    """In standardised units."""
+
+    coef: Array
+    intercept: float
+    residual: Array
+    noise: float  # σ before `sigma_max` bounds it
+    depth: Array
+    n_iter: int
+    converged: bool
+
+
+@routine
+def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
+    """Both players at the start, on its support."""
+    penalty, n, d = problem.penalty, len(problem.y), len(problem.start)
+    members, start, m = np.empty(d, np.int64), np.zeros(d + 1), 0
+    for p in range(d):
+        j = penalty.columns[p]
+        members[m], start[m] = p, problem.start[j] / penalty.stretch[j]
+        m += start[m] != 0.0
+    work = new_working_set(problem, members[:m], np.empty((2, m + 1)))
+    residual, rows = np.empty(n), np.empty(len(problem.rows), np.int64)
+    compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
+    for k in range(len(rows)):
+        rows[k], residual[k] = problem.rows[k], residual[problem.rows[k]]  # the rows ascend
+    start[m] = select(residual[: len(rows)], len(rows) // 2) if problem.fit_intercept else 0.0
+    compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
+    copy(start, work.rule.coef[DESCENT])
+    copy(start, work.rule.coef[ASCENT])
+    eligible = opening_rows(problem.row_size, d, plan.blocks.n_blocks)
+    game = new_game(plan.blocks, rows, residual, eligible, math.inf)
+    choose_rows(game, plan.loss, problem.design.threads, DESCENT)
+    return game, work
+
+
+@routine
+def stage_loss(plan: Plan, stage: int) -> Loss:
+    """Only the opening has a floor under its penalty."""
+    loss = plan.loss
+    return Loss(loss.root, loss.alpha, loss.sigma_max, loss.floor if stage == OPENING else 0.0)
+
+
+@routine
+def refresh(problem: Problem, game: Game, work: WorkingSet, loss: Loss) -> tuple[WorkingSet, float]:
+    """Pass over X: the working set for the next round, and the move that is still pending."""
+    pending, outgrown, claim = survey(problem, game, work, step_level(game, loss, DESCENT))
+    return regroup(problem, game, work, claim) if outgrown else work, pending
+
+
+@routine
+def next_stage(problem: Problem, plan: Plan, game: Game, stage: int, moved: float) -> int:
+    """The stage after a round that `moved` the fit by so many standard errors."""
+    if stage == MAIN:
+        return CONVERGED if moved < plan.tol else MAIN
+    if moved > OPENING_TOL and game.rate[DESCENT] == game.rate[ASCENT]:
+        return OPENING
+    admit_rows(problem.row_size, len(problem.start), plan.blocks.n_blocks, game.eligible)
+    return MAIN
+
+
+@routine
+def outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, stage: int) -> Outcome:
+    n, own, penalty = len(problem.y), work.rule.coef[DESCENT], problem.penalty
+    coef, residual, depth = np.zeros(len(problem.start)), np.empty(n), np.empty(n)
+    for k in range(len(work.members)):
+        j = penalty.columns[work.members[k]]
+        coef[j] = own[k] * penalty.stretch[j]
+    compute_residual(problem.y, work.rule.columns, own, residual)
+    for i in range(n):
+        depth[i] = game.depth[i] / (n_iter + 1)  # `set_up` chose rows too
+    noise = math.sqrt(game.variance[DESCENT])
+    return Outcome(coef, own[-1], residual, noise, depth, n_iter, stage == CONVERGED)
+
+
+@routine
+def solve(problem: Problem, plan: Plan) -> Outcome:
+    """Play until the fit has converged, or for `plan.max_iter` iterations."""
+    design, stage, n_iter = problem.design, OPENING, 0
+    game, work = set_up(problem, plan)
+    before = np.empty(len(problem.y))
+    copy(game.residual[DESCENT], before)
+    while not design.stop[0]:
+        work, pending = refresh(problem, game, work, stage_loss(plan, stage))
+        if n_iter:
+            moved = review(game, work.rule.coef[DESCENT], before, pending)
+            stage = next_stage(problem, plan, game, stage, moved)
+        if stage == CONVERGED or n_iter == plan.max_iter:
+            break
+        length = round_length(game, n_iter, plan.max_iter)
+        play(game, stage_loss(plan, stage), work.rule, design.threads, design.stop, length)
+        n_iter += length
+    return outcome(problem, game, work, n_iter, stage)

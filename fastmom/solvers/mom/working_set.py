@@ -1,0 +1,121 @@
+"""The few columns that the loop plays on, and the pass over X that finds them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.linalg import axpy, copy
+from fastmom.kernels.matrix import gather
+from fastmom.kernels.norms import norm_prox
+from fastmom.kernels.selection import select
+from fastmom.solvers.design import correlate
+from fastmom.solvers.mom.game import DESCENT, Game
+from fastmom.solvers.mom.penalty import restricted
+from fastmom.solvers.mom.problem import Problem
+from fastmom.solvers.mom.rules import Stepper, count_nonzero, new_stepper
+
+# Columns join at this share of their threshold, so that noise in the weights seldom adds more.
+NEAR = 0.85
+MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
+
+
+class WorkingSet(NamedTuple):
+    members: Array  # ascending positions in `Penalty.columns`
+    rule: Stepper  # on the members' columns, then the intercept's
+
+
+@routine
+def new_working_set(problem: Problem, members: Array, coef: Array) -> WorkingSet:
+    """`coef` has a row for each player, with the intercept last."""
+    n, m = len(problem.y), len(members)
+    panel, columns = np.empty((m + 1, n)), np.empty(m, np.int64)
+    for k in range(m):
+        columns[k] = problem.penalty.columns[members[k]]
+    gather(problem.design.Z, np.arange(n), columns, panel)
+    for i in range(n):
+        panel[m, i] = problem.fit_intercept
+    norm = restricted(problem.penalty.norm, members)
+    return WorkingSet(members, new_stepper(panel, coef, norm, problem.solver))
+
+
+@kernel
+def compute_residual(y: Array, panel: Array, coef: Array, out: Array) -> None:
+    copy(y, out)
+    for k in range(len(coef)):
+        if coef[k] != 0.0:
+            axpy(-coef[k], panel[k], out)
+
+
+@routine
+def gradient_point(problem: Problem, game: Game, work: WorkingSet) -> tuple[Array, Array]:
+    """The estimate at every position, and where a unit gradient step on all columns takes it."""
+    columns, weighted = problem.penalty.columns, np.empty(len(problem.y))
+    for i in range(len(weighted)):
+        weighted[i] = game.weights[DESCENT, i] * game.residual[DESCENT, i]
+    pull = correlate(problem.design, weighted, False)
+    coef, point = np.zeros(len(columns)), np.empty(len(columns))
+    for k in range(len(work.members)):
+        coef[work.members[k]] = work.rule.coef[DESCENT, k]
+    for p in range(len(columns)):
+        point[p] = coef[p] + pull[columns[p]]
+    return coef, point
+
+
+@routine
+def survey(
+    problem: Problem, game: Game, work: WorkingSet, level: float
+) -> tuple[float, bool, Array]:
+    """How far a proximal-gradient step on all columns would move the estimate.
+
+    Also whether it would leave the working set, and each position's claim to be in the next one.
+    """
+    penalty = problem.penalty
+    coef, point = gradient_point(problem, game, work)
+    claim, squares = np.empty(len(point)), 0.0
+    copy(point, claim)
+    norm_prox(penalty.norm, point, level)
+    norm_prox(penalty.norm, claim, NEAR * level)
+    for p in range(len(point)):
+        squares += ((point[p] - coef[p]) / penalty.stretch[penalty.columns[p]]) ** 2
+        claim[p] = math.inf if coef[p] != 0.0 else max(abs(claim[p]), abs(point[p]))
+    for position in work.members:
+        point[position] = 0.0
+    return math.sqrt(squares), count_nonzero(point) > 0, claim
+
+
+@routine
+def _strongest(claim: Array, count: int) -> Array:
+    """The ascending positions of up to `count` positive claims, the largest."""
+    scratch, members, size = np.empty(len(claim)), np.empty(count, np.int64), 0
+    for value in claim:
+        scratch[size] = -value
+        size += value > 0.0
+    cutoff, ties = -select(scratch[:size], count - 1) if size > count else 0.0, 0
+    for k in range(count if size > count else 0):
+        ties += scratch[k] == -cutoff
+    size = 0
+    for p in range(len(claim)):
+        if claim[p] > cutoff or (claim[p] == cutoff and ties > 0):
+            members[size] = p
+            size, ties = size + 1, ties - (claim[p] == cutoff)
+    return members[:size]
+
+
+@routine
+def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array) -> WorkingSet:
+    """The next working set: the estimate's support, and the strongest other claims."""
+    old, support = work.rule.coef, count_nonzero(work.rule.coef[DESCENT])
+    members = _strongest(claim, support + max(support, MIN_GROWTH))
+    coef, k = np.zeros((2, len(members) + 1)), 0
+    for new in range(len(members) + 1):
+        last = new == len(members)
+        while k < len(work.members) and (last or work.members[k] < members[new]):
+            k += 1
+        if last or (k < len(work.members) and work.members[k] == members[new]):
+            coef[0, new], coef[1, new] = old[0, k], old[1, k]
+    work = new_working_set(problem, members, coef)
+    for player in range(2):
+        compute_residual(problem.y, work.rule.columns, coef[player], game.residual[player])
+    return work
