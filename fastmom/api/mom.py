@@ -15,7 +15,7 @@ __all__ = ["mom_lasso", "mom_sqrt_lasso"]
 
 
 def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, warn: bool) -> Fit:
-    """Solve a checked problem. With `warn`, the caller's caller's caller hears of no convergence."""
+    """Solve a checked problem. With `warn`, a fit that did not converge warns the user."""
     common = options.common
     solution, depth, sigma_max = run(run_mom, data, n_threads, options, long=True)
     if warn or solution.status > 1:

@@ -24,7 +24,7 @@ OUTLIER_FRACTION = 0.1  # what the default block count allows for
 BLOCKS_PER_OUTLIER = 4.0
 PENALTY_RATIO = 1.25  # over the convex estimators' penalty: a window has fewer rows than the data
 SIGMA_MAX_MARGIN = 2.0  # so that the error of its estimate never makes σ₊ bind
-# In standard errors. Random blocks move the estimate by about one, and one block moves it not at all.
+# In standard errors. Random blocks move the estimate by about one; a single block is exact.
 TOL, EXACT_TOL = 0.3, 1e-7
 MAX_ITER = 20_000
 
