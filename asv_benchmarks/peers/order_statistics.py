@@ -13,6 +13,7 @@ from fastmom import kernels
 from ..timing import Row, best_time
 
 SIZES = [10**3, 10**4, 10**5, 10**6, 10**7]
+PROX_CASES = [("nearly all survive", 0.02, 2), ("most survive", 0.3, 2), ("0.5% survive", 1, 10)]
 BUDGET = 0.1  # seconds a timing
 rng = np.random.default_rng(0)
 
@@ -26,7 +27,7 @@ def compare(feature: str, case: str, ours: Callable, peers: dict, fresh: Callabl
 
 def median_rows() -> Iterator[Row]:
     peers = {"NumPy": np.median, "bottleneck": bottleneck.median}
-    cases = [((n,), None) for n in SIZES]
+    cases = [((n,), None) for n in SIZES] + [((100, 10), 1), ((10, 100), 1)]
     for length in 2, 3, 5, 10, 30, 100, 1000, 100_000:
         cases += [((10**6 // length, length), 1), ((length, 10**6 // length), 0)]
     for shape, axis in cases:
@@ -69,7 +70,8 @@ def prox_rows() -> Iterator[Row]:
     peers = {"argsort + SciPy": by_argsort(isotonic), "argsort + skglm": by_argsort(prox_SLOPE)}
     for n in SIZES:
         gaussian = np.sqrt(2 * np.log(2 * n / np.arange(1, n + 1)))
-        for case, weights, target in ("dense", 0.3 * gaussian, 2), ("0.5% survive", gaussian, 10):
+        for case, strength, target in PROX_CASES:
+            weights = strength * gaussian
 
             def fresh(n=n, weights=weights):
                 v = rng.standard_normal(n)
