@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 _PACKAGE = Path(__file__).parent
 # Compiled code embeds only code from its own layer and the ones before it.
-_LAYERS = ("jit.py", "kernels", "solvers", "")
+_LAYERS = ("jit", "kernels", "solvers", "")
 # Some platforms deliver Ctrl-C only between waits.
 _POLL_SECONDS = 0.1
 
@@ -42,8 +42,7 @@ def _digest(*parts: object) -> str:
 @functools.cache
 def _source_stamp(depth: int) -> str:
     """Fingerprint of the sources of layer `depth`, of all below it, and of the tool chain."""
-    layer = _PACKAGE / _LAYERS[depth]
-    files = sorted(layer.rglob("*.py")) if layer.is_dir() else [layer]
+    files = sorted((_PACKAGE / _LAYERS[depth]).rglob("*.py"))
     below = _source_stamp(depth - 1) if depth else (sys.version, numba.__version__, np.__version__)
     return _digest(below, hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest())
 
@@ -63,10 +62,18 @@ class DiskCache(NullCache):
     With no shared index, writers cannot disturb each other, and a read-only folder is still read.
     """
 
+    suffix = "entry"
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__}.{function.__qualname__}"
+        self._name = f"{function.__module__}.{function.__qualname__}.{self.suffix}"
         layer = function.__module__.split(".")[1]
         self._depth = _LAYERS.index(layer if layer in _LAYERS else "")
+
+    def pack(self, result: Any) -> Any:
+        return result._reduce()
+
+    def unpack(self, context: Any, payload: Any) -> Any:
+        return CompileResult._rebuild(context, *payload)
 
     def _prefix(self) -> str:
         return f"{self._name}-{_source_stamp(self._depth)}"
@@ -80,7 +87,7 @@ class DiskCache(NullCache):
         for folder in _cache_folders():
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
                 payload = pickle.loads((folder / self._file_name(sig, target_context)).read_bytes())
-                return CompileResult._rebuild(target_context, *payload)
+                return self.unpack(target_context, payload)
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
@@ -90,7 +97,7 @@ class DiskCache(NullCache):
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 draft = folder / f"{uuid.uuid4().hex}.tmp"
-                draft.write_bytes(dumps(cres._reduce()))
+                draft.write_bytes(dumps(self.pack(cres)))
                 draft.replace(folder / self._file_name(sig, cres.target_context))
                 for entry in folder.glob(f"{self._name}-*.nbc"):
                     if not entry.name.startswith(self._prefix()):

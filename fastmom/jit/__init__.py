@@ -16,11 +16,13 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.registry import CPUDispatcher
+from numba.core.types.functions import Dispatcher
 from numba.core.types.misc import NoneType, unliteral
 from numba.extending import overload
 from numpy.typing import NDArray
 
 from fastmom.guards import DiskCache
+from fastmom.jit.linking import CalleeCache, CalleeCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 Array = NDArray[Any]
@@ -39,18 +41,34 @@ _OPTIONS = {
 }
 
 
-class _Dispatcher(CPUDispatcher):
-    """Compiles one version for `f(0)`, `f(1)` and `f(k)`, where Numba would compile three."""
+class _Callee(CPUDispatcher):
+    """A function as compiled code calls it. One version serves `f(0)`, `f(1)` and `f(k)`."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         plain = {name: unliteral(kind) for name, kind in kws.items()}
         return super().get_call_template(tuple(map(unliteral, args)), plain)
 
 
+class _Entry(CPUDispatcher):
+    """A function as Python calls it."""
+
+    @functools.cached_property
+    def callee(self) -> _Callee:
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        callee = _Callee(self.py_func, targetoptions=options, pipeline_class=CalleeCompiler)
+        callee._cache = CalleeCache(self.py_func)
+        return callee
+
+    @property
+    def _numba_type_(self) -> Any:
+        # A parallel loop hands the address of its body to the pool, so it needs machine code.
+        return Dispatcher(self if self.targetoptions.get("parallel") else self.callee)
+
+
 def _compile(function: F, **options: Any) -> F:
     if numba.config.DISABLE_JIT:
         return function
-    dispatcher = _Dispatcher(function, targetoptions=_OPTIONS | options)
+    dispatcher = _Entry(function, targetoptions=_OPTIONS | options)
     dispatcher._cache = DiskCache(function)
     return cast(F, dispatcher)
 
@@ -78,7 +96,8 @@ def by_type(function: Callable[..., Any], allocates: bool = False) -> Callable[[
 
     This is how a plug-in is selected: unlike a function argument, it can be cached.
     """
-    options = {"_nrt": allocates, "fastmath": False, "error_model": "numpy"}
+    options: dict[str, Any] = {"_nrt": allocates, "fastmath": False, "error_model": "numpy"}
+    options["pipeline_class"] = CalleeCompiler
     return overload(function, jit_options=options, strict=False)
 
 
