@@ -140,6 +140,15 @@ def _spread(levels: Array, counts: Array) -> None:
 
 
 @kernel
+def _is_noisy(sums: Array, counts: Array) -> bool:
+    """Whether enough neighbours rise, one in eight, for a sweep to cost less than the branches."""
+    rises, next_sums, next_counts = 0, sums[1:], counts[1:]
+    for j in range(len(next_sums)):
+        rises += sums[j] * next_counts[j] < next_sums[j] * counts[j]
+    return 8 * rises > len(sums)
+
+
+@kernel
 def pool_violators(levels: Array, weights: Array, scale: float, counts: Array) -> None:
     """Turn descending magnitudes into those of their prox, by pooling adjacent violators.
 
@@ -147,11 +156,11 @@ def pool_violators(levels: Array, weights: Array, scale: float, counts: Array) -
     """
     n_pools = len(levels)
     huge = n_pools > 0 and max(levels[0], scale * weights[0]) > 1e308 * HEADROOM
-    unit, before = HEADROOM if huge else 1.0, 2 * n_pools
+    unit = HEADROOM if huge else 1.0
     for j in range(n_pools):
         levels[j], counts[j] = unit * levels[j] - unit * scale * weights[j], 1.0
-    while n_pools > _PER_BIN and 8 * n_pools < 7 * before:
-        before, n_pools = n_pools, _merge_rising_runs(levels[:n_pools], counts)
+    while n_pools > _PER_BIN and _is_noisy(levels[:n_pools], counts):
+        n_pools = _merge_rising_runs(levels[:n_pools], counts)
     n_pools = _merge_all(levels[:n_pools], counts)
     for pool in range(n_pools):
         levels[pool] = max(levels[pool] / (counts[pool] * unit), 0.0)

@@ -170,13 +170,16 @@ def _sorting_network(width: int) -> Any:
         keys = _emit_keys(e, x, values)
         padding = keys.type(2 ** (x.kind.dtype.bitwidth - 1) - 1)
         keys = b.select(e.lanes_below(count, width), keys, padding)
+        # Neighbouring ranks, which meet most often, sit in different vectors and need no shuffle.
+        lane_of = lanes.reshape(-1, LANES).T.ravel()
+        ranks = np.argsort(lane_of)
         for level in range(1, width.bit_length()):  # Batcher's bitonic merges
             for distance in [2**level - 1, *(2**k for k in range(level - 2, -1, -1))]:
-                other = e.shuffle(keys, keys, lanes ^ distance)
+                other = e.shuffle(keys, keys, lane_of[ranks ^ distance])
                 less = b.icmp_signed("<", keys, other)
                 low, high = b.select(less, keys, other), b.select(less, other, keys)
-                keys = e.shuffle(low, high, lanes + width * (lanes > lanes ^ distance))
-        e.store(x, at, _emit_values(e, x, keys), count)
+                keys = e.shuffle(low, high, lanes + width * (ranks > ranks ^ distance))
+        e.store(x, at, _emit_values(e, x, e.shuffle(keys, keys, lane_of)), count)
 
     return sort_lanes
 

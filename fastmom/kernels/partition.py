@@ -6,6 +6,7 @@ from fastmom.jit import Array, kernel
 from fastmom.kernels.lanes import (
     LANES,
     SAMPLE,
+    SHORT,
     STACK_LENGTH,
     copy_lanes,
     key_at,
@@ -28,6 +29,9 @@ def choose_bound(x: Array, lo: int, hi: int, rank: int, floor: int, ceiling: int
     """
     if rank == HALVE:
         return (floor >> 1) + (ceiling >> 1)
+    if hi - lo <= 2 * SHORT:  # a sample would cost as much as the round that it might save
+        a, b, c = key_at(x, lo + LANES), key_at(x, (lo + hi) >> 1), key_at(x, hi - LANES)
+        return min(max(min(a, b), min(max(a, b), c)), ceiling - 1)
     sample = stack_buffer(x)
     for j in range(SAMPLE):
         # Uneven offsets within the stretches, in 256ths, keep clear of periods in the data.
