@@ -23,9 +23,10 @@ _HELD = STACK_LENGTH - LANES
 def choose_bound(x: Array, lo: int, hi: int, rank: int, floor: int, ceiling: int) -> int:
     """A key in [floor, ceiling) at which to split x[lo:hi], whose keys are in [floor, ceiling].
 
-    It is the key of the given rank in a sample of `SAMPLE` elements. Ties go left until they
-    become the ceiling, and then right, where they end up alone. With `rank` equal to `HALVE`, it
-    is the midpoint: no input can take more such rounds than a key has bits.
+    It is the key of the given rank in a sample of `SAMPLE` elements, or a median of three in a
+    short range. Ties go left until they become the ceiling, and then right, where they end up
+    alone. With `rank` equal to `HALVE`, it is the midpoint: no input can take more such rounds
+    than a key has bits.
     """
     if rank == HALVE:
         return (floor >> 1) + (ceiling >> 1)
