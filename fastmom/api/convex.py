@@ -1,1 +1,200 @@
-__all__: list[str] = []
+"""The convex estimators. They are not robust: each solves the least-squares problem it names."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmom.api.data import check_data, run, thread_count
+from fastmom.api.options import check_options
+from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.jit import Array
+from fastmom.solvers.convex.estimators import FORMS, run_convex
+from fastmom.solvers.options import Options
+from fastmom.solvers.tuning import slope_weights
+
+__all__ = ["lasso", "slope", "sqrt_lasso", "sqrt_slope"]
+
+# Below this many entries any Lasso ends within a second, and most take less time than the worker
+# thread that would watch for Ctrl-C.
+QUICK_LASSO_ENTRIES = 2**18
+
+
+def recorded_weights(options: Options, n_rows: int, n_cols: int) -> Array:
+    """The weights that a sorted-ℓ1 fit used."""
+    if len(options.penalty_weights):
+        return np.array(options.penalty_weights)
+    return slope_weights(n_rows, n_cols, options.sparsity)
+
+
+def _fit(estimator: str, X: Any, y: Any, n_threads: Any, **keywords: Any) -> Fit:
+    data = check_data(X, y)
+    options = check_options(estimator, data.d, **keywords)
+    if options.sparsity and len(options.penalty_weights):
+        raise ValueError("give penalty_weights or sparsity, not both: sparsity sets the weights")
+    root, ranked = FORMS[estimator]
+    if not ranked and len(data.source[0]) + data.n + data.d < QUICK_LASSO_ENTRIES:
+        thread_count(n_threads)
+        solution = run_convex(data.source, data.y, None, np.zeros(1, bool), options, root, ranked)
+    else:
+        solution = run(
+            run_convex, data, n_threads, options, root, ranked, long=options.max_iter > 0
+        )
+    check_status(solution.status, estimator, stacklevel=4)
+    weights = recorded_weights(options, data.n, data.d) if ranked else None
+    return to_fit(estimator, solution, data.names, penalty_weights=weights)
+
+
+def lasso(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    *,
+    sparsity: int | None = None,
+    max_sparsity: int | None = None,
+    sigma: float | None = None,
+    penalty_factor: Any = None,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+    n_threads: int = 1,
+) -> Fit:
+    """Minimise ‖r‖²/(2n) + α·Σ penalty_factorⱼ·|βⱼ|, with r = y − Xβ − intercept.
+
+    Without `alpha`, the penalty follows robust column scales and is set by the theory, from the
+    noise level `sigma` and the `sparsity`. The first is otherwise estimated by the square-root
+    Lasso, and the second chosen by Lepski's rule, up to `max_sparsity`.
+
+    It stops at a relative duality gap of `tol` (1e-6), or after `max_iter` (100) passes over X.
+    """
+    return _fit(
+        "lasso",
+        X,
+        y,
+        n_threads,
+        alpha=alpha,
+        sparsity=sparsity,
+        max_sparsity=max_sparsity,
+        sigma=sigma,
+        penalty_factor=penalty_factor,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
+        fit_intercept=fit_intercept,
+        random_state=random_state,
+    )
+
+
+def sqrt_lasso(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    *,
+    sparsity: int | None = None,
+    max_sparsity: int | None = None,
+    penalty_factor: Any = None,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+    n_threads: int = 1,
+) -> Fit:
+    """Minimise ‖r‖/√n + α·Σ penalty_factorⱼ·|βⱼ|, whose best α does not depend on the noise level.
+
+    The fit's `sigma` is ‖r‖/√n. The arguments are those of `lasso`.
+    """
+    return _fit(
+        "sqrt_lasso",
+        X,
+        y,
+        n_threads,
+        alpha=alpha,
+        sparsity=sparsity,
+        max_sparsity=max_sparsity,
+        penalty_factor=penalty_factor,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
+        fit_intercept=fit_intercept,
+        random_state=random_state,
+    )
+
+
+def slope(
+    X: Any,
+    y: Any,
+    penalty_weights: Any = None,
+    *,
+    alpha: float | None = None,
+    sparsity: int | None = None,
+    sigma: float | None = None,
+    penalty_factor: Any = None,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+    n_threads: int = 1,
+) -> Fit:
+    """Minimise ‖r‖²/(2n) + α·Σ wⱼ·|penalty_factor·β|₍ⱼ₎, with the largest magnitude first.
+
+    `penalty_weights` w must be non-negative and non-increasing, and α is 1 unless given. Without
+    either, the penalty is that of `sqrt_slope` times the noise level `sigma`, which `sqrt_slope`
+    estimates if need be. The other arguments are those of `lasso`.
+    """
+    return _fit(
+        "slope",
+        X,
+        y,
+        n_threads,
+        penalty_weights=penalty_weights,
+        alpha=alpha,
+        sparsity=sparsity,
+        sigma=sigma,
+        penalty_factor=penalty_factor,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
+        fit_intercept=fit_intercept,
+        random_state=random_state,
+    )
+
+
+def sqrt_slope(
+    X: Any,
+    y: Any,
+    penalty_weights: Any = None,
+    *,
+    alpha: float | None = None,
+    sparsity: int | None = None,
+    penalty_factor: Any = None,
+    coef_init: Any = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+    n_threads: int = 1,
+) -> Fit:
+    """Minimise ‖r‖/√n + α·Σ wⱼ·|penalty_factor·β|₍ⱼ₎, which adapts to noise level and sparsity.
+
+    The default weights are proportional to √(log(2d/j)/n) and `sigma` is ‖r‖/√n: Proposition 4
+    and Theorem 8 of Collier, Comminges and Tsybakov. With `sparsity`, the weights stop falling at
+    that rank. The other arguments are those of `slope`.
+    """
+    return _fit(
+        "sqrt_slope",
+        X,
+        y,
+        n_threads,
+        penalty_weights=penalty_weights,
+        alpha=alpha,
+        sparsity=sparsity,
+        penalty_factor=penalty_factor,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
+        fit_intercept=fit_intercept,
+        random_state=random_state,
+    )

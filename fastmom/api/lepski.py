@@ -1,1 +1,63 @@
-__all__: list[str] = []
+"""Lepski's rule around any estimator that takes a sparsity."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmom.api import validation
+from fastmom.api.data import check_data, run
+from fastmom.api.estimators import estimator_name, named_estimator
+from fastmom.api.result import check_status
+from fastmom.jit import Array
+from fastmom.solvers.design import Source, raw_design
+from fastmom.solvers.standardize import standardize_columns, standardize_response
+from fastmom.solvers.tuning import lepski_choice, sparsity_grid
+
+__all__ = ["lepski"]
+
+
+def lepski(
+    estimator: str | Callable[..., Any],
+    X: Any,
+    y: Any,
+    max_sparsity: int | None = None,
+    **keywords: Any,
+) -> Any:
+    """Call `estimator(X, y, sparsity=s, **keywords)` for s = 1, 2, 4, … and return one result.
+
+    It is the first from which on each agrees with the one before within the minimax rate: section
+    4.2 of Finocchio, Derumigny and Proksch. A result is anything with `coef` and `sigma`, or the
+    pair of them. Coefficients are compared on robust column scales.
+    """
+    if not callable(estimator):
+        estimator = named_estimator(estimator_name(estimator))
+    data = check_data(X, y)
+    bound = 0 if max_sparsity is None else validation.integer(max_sparsity, "max_sparsity", 1)
+    centered = validation.flag(keywords.get("fit_intercept", True), "fit_intercept")
+    seed = validation.seed(keywords.get("random_state", 0))
+    column_scales, y_scale = run(_scales, data, 1, centered, seed)
+    grid = sparsity_grid(data.n, data.d, 0, bound)
+    results = [estimator(X, y, sparsity=int(sparsity), **keywords) for sparsity in grid]
+    coefs, sigmas = map(np.array, zip(*(_coef_and_sigma(result, data.d) for result in results)))
+    unit = sigmas.max() or y_scale  # the rule has no units, and this keeps its squares in range
+    return results[lepski_choice(grid, coefs / unit * column_scales, sigmas / unit, data.n)]
+
+
+def _scales(
+    source: Source, y: Array, threads: int | None, stop: Array, centered: bool, seed: int
+) -> tuple[Array, float]:
+    columns = standardize_columns(raw_design(source, threads, stop), centered, seed)
+    response = standardize_response(y, centered, seed)
+    check_status(columns.status or response.status, "lepski")
+    inverse = columns.design.Z.inv_scale
+    return np.divide(1.0, inverse, out=np.zeros_like(inverse), where=inverse > 0), response.scale
+
+
+def _coef_and_sigma(result: Any, n_cols: int) -> tuple[Array, float]:
+    if hasattr(result, "coef") and hasattr(result, "sigma"):
+        result = result.coef, result.sigma
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise TypeError("estimator must return (coef, sigma), or an object with those attributes")
+    coef = validation.vector(result[0], "the estimator's coef", n_cols)
+    return coef, validation.number(result[1], "the estimator's sigma")

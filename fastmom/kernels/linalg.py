@@ -23,6 +23,15 @@ def dot(a: Array, b: Array) -> float:
 
 
 @reducer
+def total_of(x: Array) -> float:
+    """Σ xᵢ."""
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i]
+    return total
+
+
+@reducer
 def axpy(factor: float, x: Array, out: Array) -> None:
     """out += factor·x, over the length of `out`."""
     for i in range(len(out)):

@@ -38,50 +38,110 @@ def _first_entry(Z: Matrix, j: int, row: int) -> int:
     return lo
 
 
+@kernel
+def is_full(Z: Matrix, j: int) -> bool:
+    """Whether every entry of column j is stored."""
+    return Z.layout != SPARSE or Z.indptr[j + 1] - Z.indptr[j] == Z.n_rows
+
+
+@kernel
+def stored_shift(Z: Matrix, j: int) -> float:
+    """What to subtract from the stored entries of column j; any rest of its centre is implicit.
+
+    Only a full column can lie so far from 0 that an implicit centre would lose digits.
+    """
+    return Z.center[j] if is_full(Z, j) else 0.0
+
+
+@kernel
+def _next_used(v: Array, i: int, end: int) -> tuple[float, int]:
+    """The first non-zero of v[i:end] and its index; or 0 and the last index."""
+    while i < end:
+        if v[i] != 0.0:
+            return v[i], i
+        i += 1
+    return 0.0, end - 1
+
+
 @reducer
 def correlate_tile(Z: Matrix, v: Array, top: int, left: int, squared: bool, out: Array) -> None:
-    """out[j] = Σᵢ v[i]·Z[top + i, left + j], or with Z squared."""
+    """out[j] = Σᵢ v[i]·Z[top + i, left + j], or with Z squared.
+
+    Dense lines from distant places are read at once: one stream does not use the memory's speed.
+    """
     n, d, height, width = Z.n_rows, Z.n_cols, len(v), len(out)
     center, inv_scale = Z.center[left:], Z.inv_scale[left:]
+    quad = 1.0 * squared  # p·(lin + quad·p) is p or p², and compiles one loop for both
+    lin = 1.0 - quad
     if Z.layout == BY_ROW:
-        for j in range(width):
-            out[j] = 0.0
-        i = 0
-        while i < height:
-            if v[i] == 0.0:
-                i += 1
-                continue
-            # Two rows a sweep halve the traffic on `out`.
-            k = i + 1
-            while k < height and v[k] == 0.0:
-                k += 1
-            a, b = v[i], v[k] if k < height else 0.0
-            x, w = (
-                Z.values[(top + i) * d + left :],
-                Z.values[(top + min(k, height - 1)) * d + left :],
-            )
+        out[:] = 0.0
+        tile, quarter = Z.values[top * d + left :], (height + 3) // 4
+        e0, e1, e2 = quarter, min(2 * quarter, height), min(3 * quarter, height)
+        i0, i1, i2, i3 = -1, e0 - 1, e1 - 1, e2 - 1
+        while True:
+            (a0, i0), (a1, i1) = _next_used(v, i0 + 1, e0), _next_used(v, i1 + 1, e1)
+            (a2, i2), (a3, i3) = _next_used(v, i2 + 1, e2), _next_used(v, i3 + 1, height)
+            if not (a0 or a1 or a2 or a3):
+                break
+            x0, x1, x2, x3 = tile[i0 * d :], tile[i1 * d :], tile[i2 * d :], tile[i3 * d :]
             for j in range(width):
-                p, q = (x[j] - center[j]) * inv_scale[j], (w[j] - center[j]) * inv_scale[j]
-                out[j] += a * (p * p if squared else p) + b * (q * q if squared else q)
-            i = k + 1
+                c, s = center[j], inv_scale[j]
+                p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
+                total = a0 * p * (lin + quad * p) + a1 * q * (lin + quad * q)
+                out[j] += total + a2 * r * (lin + quad * r) + a3 * t * (lin + quad * t)
     elif Z.layout == BY_COLUMN:
-        for j in range(width):
-            x, c, s, total = Z.values[(left + j) * n + top :], center[j], inv_scale[j], 0.0
+        half = (width + 1) // 2
+        for j in range(half):
+            k = min(j + half, width - 1)
+            x, w = Z.values[(left + j) * n + top :], Z.values[(left + k) * n + top :]
+            first = second = 0.0
             for i in range(height):
-                p = (x[i] - c) * s
-                total += v[i] * (p * p if squared else p)
-            out[j] = total
+                p, q = (x[i] - center[j]) * inv_scale[j], (w[i] - center[k]) * inv_scale[k]
+                first += v[i] * p * (lin + quad * p)
+                second += v[i] * q * (lin + quad * q)
+            out[j], out[k] = first, second
     else:
         v_sum = 0.0
         for i in range(height):
             v_sum += v[i]
-        for j in range(width):
-            zero, total = -center[j] * inv_scale[j], 0.0
-            for e in range(_first_entry(Z, left + j, top), _first_entry(Z, left + j, top + height)):
-                p = Z.values[np.uint64(e)] * inv_scale[j]
-                weight = v[np.uint64(Z.indices[np.uint64(e)] - top)]
-                total += weight * (p * (p + 2.0 * zero) if squared else p)
-            out[j] = total + v_sum * (zero * zero if squared else zero)
+        _correlate_sparse(Z, v, v_sum, top, left, quad, out)
+
+
+@kernel
+def _correlate_sparse(
+    Z: Matrix, v: Array, v_sum: float, top: int, left: int, quad: float, out: Array
+) -> None:
+    for j in range(len(out)):
+        k, total = left + j, 0.0
+        shift, scale = stored_shift(Z, k), Z.inv_scale[k]
+        zero = (shift - Z.center[k]) * scale
+        for e in range(_first_entry(Z, k, top), _first_entry(Z, k, top + len(v))):
+            p = (Z.values[np.uint64(e)] - shift) * scale
+            total += (
+                v[np.uint64(Z.indices[np.uint64(e)] - top)] * p * (p + 2.0 * zero if quad else 1.0)
+            )
+        out[j] = total + v_sum * (zero * zero if quad else zero)
+
+
+@kernel
+def _combine_scattered(
+    Z: Matrix, columns: Array, coef: Array, top: int, quad: float, out: Array
+) -> None:
+    """`combine_tile` on a few columns of a row-major X. Vector gathers would be slower."""
+    d, last, lin = Z.n_cols, len(out) - 1, 1.0 - quad
+    quarter = (len(out) + 3) // 4
+    for i in range(quarter):
+        i1, i2, i3 = min(i + quarter, last), min(i + 2 * quarter, last), min(i + 3 * quarter, last)
+        x0, x1 = Z.values[(top + i) * d :], Z.values[(top + i1) * d :]
+        x2, x3 = Z.values[(top + i2) * d :], Z.values[(top + i3) * d :]
+        s0 = s1 = s2 = s3 = 0.0
+        for k in range(len(columns)):
+            j = np.uint64(columns[k])
+            c, s, a, b = Z.center[j], Z.inv_scale[j], coef[k] * lin, coef[k] * quad
+            p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
+            s0, s1 = s0 + p * (a + b * p), s1 + q * (a + b * q)
+            s2, s3 = s2 + r * (a + b * r), s3 + t * (a + b * t)
+        out[i], out[i1], out[i2], out[i3] = s0, s1, s2, s3
 
 
 @reducer
@@ -90,39 +150,40 @@ def combine_tile(
 ) -> None:
     """out[i] = Σₖ coef[k]·Z[top + i, columns[k]], or with Z squared; `columns` ascend."""
     n, d, height = Z.n_rows, Z.n_cols, len(out)
-    center, inv_scale = Z.center, Z.inv_scale
-    if Z.layout == BY_ROW:
-        for i in range(height):
-            x, total = Z.values[(top + i) * d :], 0.0
-            if len(columns) == d:
-                for j in range(d):
-                    p = (x[j] - center[j]) * inv_scale[j]
-                    total += coef[j] * (p * p if squared else p)
-            else:
-                for k in range(len(columns)):
-                    u = np.uint64(columns[k])
-                    p = (x[u] - center[u]) * inv_scale[u]
-                    total += coef[k] * (p * p if squared else p)
-            out[i] = total
-        return
-    base = 0.0
-    for k in range(len(columns) if Z.layout == SPARSE else 0):
-        zero = -center[columns[k]] * inv_scale[columns[k]]
-        base += coef[k] * (zero * zero if squared else zero)
-    for i in range(height):
-        out[i] = base
-    for k in range(len(columns)):
-        j, b = columns[k], coef[k]
-        c, s = center[j], inv_scale[j]
-        if Z.layout == BY_COLUMN:
-            x = Z.values[j * n + top :]
-            for i in range(height):
-                p = (x[i] - c) * s
-                out[i] += b * (p * p if squared else p)
-        else:
+    center, inv_scale, quad = Z.center, Z.inv_scale, 1.0 * squared
+    lin = 1.0 - quad
+    if Z.layout == BY_ROW and len(columns) < d:
+        _combine_scattered(Z, columns, coef, top, quad, out)
+    elif Z.layout == BY_ROW:
+        half = (height + 1) // 2
+        for i in range(half):
+            k = min(i + half, height - 1)
+            x, w = Z.values[(top + i) * d :], Z.values[(top + k) * d :]
+            first = second = 0.0
+            for j in range(d):
+                p, q = (x[j] - center[j]) * inv_scale[j], (w[j] - center[j]) * inv_scale[j]
+                first += coef[j] * p * (lin + quad * p)
+                second += coef[j] * q * (lin + quad * q)
+            out[i], out[k] = first, second
+    else:
+        base = 0.0
+        out[:] = 0.0
+        for k in range(len(columns)):
+            j, a, b = columns[k], coef[k] * lin, coef[k] * quad
+            shift, s = stored_shift(Z, j), inv_scale[j]
+            if Z.layout == BY_COLUMN:
+                x = Z.values[j * n + top :]
+                for i in range(height):
+                    p = (x[i] - shift) * s
+                    out[i] += p * (a + b * p)
+                continue
+            zero = (shift - center[j]) * s
+            base += zero * (a + b * zero)
             for e in range(_first_entry(Z, j, top), _first_entry(Z, j, top + height)):
-                p = Z.values[e] * s
-                out[Z.indices[e] - top] += b * (p * (p - 2.0 * c * s) if squared else p)
+                p = (Z.values[np.uint64(e)] - shift) * s
+                out[np.uint64(Z.indices[np.uint64(e)] - top)] += p * (a + b * (p + 2.0 * zero))
+        for i in range(height if base else 0):
+            out[i] += base
 
 
 @kernel

@@ -11,9 +11,9 @@ import numpy as np
 from fastmom.jit import Array, kernel, routine
 
 PENALTY_CONSTANT = 0.8
-SLOPE_CONSTANT = 0.8
-# C₁, C₂ and C₃ of section 4.2: for the ℓ1 distance, the ℓ2 distance and the noise level.
-LEPSKI_L1, LEPSKI_L2, LEPSKI_SIGMA = 0.25, 0.25, 0.25
+SLOPE_CONSTANT = 1.0
+# C₁ = C₂ = C₃ of section 4.2: for the ℓ1 distance, the ℓ2 distance and the noise level.
+LEPSKI_CONSTANT = 0.5
 
 
 @kernel
@@ -70,11 +70,11 @@ def lepski_choice(grid: Array, coefs: Array, sigmas: Array, n_rows: int) -> int:
         for j in range(n_cols):
             change = coefs[k, j] - coefs[k - 1, j]
             l1, squares = l1 + abs(change), squares + change * change
-        rate = sigmas[last] * math.sqrt(complexity(n_cols, grid[k]) / n_rows)
+        rate = LEPSKI_CONSTANT * sigmas[last] * math.sqrt(complexity(n_cols, grid[k]) / n_rows)
         if not (
-            l1 <= LEPSKI_L1 * rate * math.sqrt(grid[k])
-            and math.sqrt(squares) <= LEPSKI_L2 * rate
-            and abs(sigmas[k] - sigmas[k - 1]) <= LEPSKI_SIGMA * rate
+            l1 <= rate * math.sqrt(grid[k])
+            and math.sqrt(squares) <= rate
+            and abs(sigmas[k] - sigmas[k - 1]) <= rate
         ):
             return min(k + 1, last)
     return min(1, last)

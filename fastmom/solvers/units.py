@@ -54,6 +54,18 @@ def standard_factors(Z: Matrix, options: Options) -> Array:
 
 
 @routine
+def recorded_factors(Z: Matrix, options: Options) -> Array:
+    """The penalty's factor for each column of X."""
+    factors, given = np.ones(Z.n_cols), penalty_given(options)
+    for j in range(Z.n_cols):
+        if len(options.penalty_factor):
+            factors[j] = options.penalty_factor[j]
+        if not given and Z.inv_scale[j] > 0.0:
+            factors[j] /= Z.inv_scale[j]
+    return factors
+
+
+@routine
 def standard_start(Z: Matrix, response: Response, options: Options) -> Array:
     """`coef_init`, or zeros."""
     coef = np.zeros(Z.n_cols)
@@ -79,14 +91,8 @@ def to_solution(
     for i in range(Z.n_rows):
         score[i] = min(abs(estimate.residual[i]) / scale, _LARGEST)
         outliers[i] = score[i] > OUTLIER_CUTOFF
-    factors, given = np.ones(Z.n_cols), penalty_given(options)
-    for j in range(Z.n_cols):
-        if len(options.penalty_factor):
-            factors[j] = options.penalty_factor[j]
-        if not given and Z.inv_scale[j] > 0.0:
-            factors[j] /= Z.inv_scale[j]
     alpha = estimate.alpha if root else estimate.alpha * response.scale
-    if given:  # as it came, without the rounding of a round trip
+    if penalty_given(options):  # as it came, without the rounding of a round trip
         alpha = standard_alpha(response, options, True)
     return Solution(
         coef,
@@ -96,7 +102,7 @@ def to_solution(
         score,
         scale * response.scale,
         alpha,
-        factors,
+        recorded_factors(Z, options),
         estimate.n_blocks,
         estimate.sparsity,
         estimate.n_iter,

@@ -11,12 +11,12 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import (
-    DEPENDENT,
     axpy,
     backward_solve,
     cholesky_append,
     cholesky_remove,
     copy,
+    dot,
     forward_solve,
 )
 
@@ -112,13 +112,14 @@ def _admit(gram: Array, thresholds: Array, coef: Array, active: ActiveSet, j: in
         if cholesky_append(factor, k):
             active.size[0] = k + 1
             return True
+        curvature = max(gram[j, j] - dot(factor[k, :k], factor[k]), GRADIENT_ROUNDING * gram[j, j])
         backward_solve(factor, factor[k, :k])
         gain = sign * gradient[j] - thresholds[j]
         for a in range(k):
             i, step[a] = members[a], -sign * factor[k, a]
             gain += step[a] * (gradient[i] - math.copysign(thresholds[i], coef[i]))
         length, blocker = _reach(active, thresholds, coef, math.inf)
-        if not gain > length * DEPENDENT * gram[j, j]:  # the most that curvature can take back
+        if not gain > length * curvature:
             for a in range(k):
                 step[a] = -step[a]
             length, blocker = _reach(active, thresholds, coef, abs(coef[j]))

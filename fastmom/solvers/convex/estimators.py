@@ -1,0 +1,121 @@
+"""The four convex estimators and their paths, from a design and `Options` to the caller's units.
+
+They share one compiled body: `root` picks the square-root loss, and `ranked` the sorted-ℓ1 norm.
+"""
+
+import math
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.linalg import dot
+from fastmom.solvers import status
+from fastmom.solvers.convex.problem import new_problem, update_residual
+from fastmom.solvers.convex.rounds import solve_path
+from fastmom.solvers.convex.scaling import plain_columns, plain_response
+from fastmom.solvers.design import Design, Source, raw_design
+from fastmom.solvers.options import Options, options_status, penalty_given
+from fastmom.solvers.solution import Solution, failure
+from fastmom.solvers.standardize import Columns, standardize_columns
+from fastmom.solvers.tuning import lepski_choice, sparsity_grid, theory_penalty
+from fastmom.solvers.units import (
+    Estimate,
+    standard_alpha,
+    standard_start,
+    to_solution,
+)
+
+# By estimator: (root, ranked).
+FORMS = {
+    "lasso": (False, False),
+    "sqrt_lasso": (True, False),
+    "slope": (False, True),
+    "sqrt_slope": (True, True),
+}
+TOL = 1e-6  # the relative duality gap
+MAX_ROUNDS = 100  # the working set can double in each
+
+
+@routine
+def convex_columns(design: Design, options: Options) -> Columns:
+    """Standardise a raw design. Only a penalty that the library picks needs robust scales."""
+    if penalty_given(options):
+        return plain_columns(design, options.fit_intercept)
+    return standardize_columns(design, options.fit_intercept, options.seed)
+
+
+@kernel
+def stopping_rule(options: Options) -> tuple[float, int]:
+    """The relative duality gap to reach, and the most rounds to take."""
+    return TOL if math.isnan(options.tol) else options.tol, options.max_iter or MAX_ROUNDS
+
+
+@routine
+def solve_convex(
+    columns: Columns, y: Array, options: Options, root: bool, ranked: bool
+) -> Solution:
+    """Fit on `convex_columns`, choosing whatever `options` leaves open.
+
+    A squared loss with no penalty and no σ given takes σ from its square-root twin. At that
+    penalty the two have the same solution, so only the twin is solved.
+    """
+    Z = columns.design.Z
+    n, d = Z.n_rows, Z.n_cols
+    response = plain_response(y, options.fit_intercept)
+    code = columns.status or response.status or options_status(options, d)
+    if code or len(y) != n:
+        return failure(n, d, code or status.BAD_SHAPE)
+    given, noise = penalty_given(options), options.sigma / response.scale
+    scaled = root or (not given and math.isnan(noise))
+    grid = sparsity_grid(n, d, 1 if given or ranked else options.sparsity, options.max_sparsity)
+    alphas = np.empty(len(grid))
+    for k in range(len(grid)):
+        alphas[k] = (1.0 if ranked else theory_penalty(n, d, grid[k])) * (1.0 if scaled else noise)
+    if given:
+        alphas[0] = standard_alpha(response, options, root)
+    problem = new_problem(columns.design, response, options, ranked)
+    tol, max_iter = stopping_rule(options)
+    start = standard_start(Z, response, options)
+    path = solve_path(problem, alphas, scaled, start, tol, max_iter)
+
+    sigmas, n_iter, converged = np.empty(len(grid)), 0, True
+    for k in range(len(grid)):
+        sigmas[k], n_iter = math.sqrt(path.rss[k] / n), n_iter + path.n_iter[k]
+        converged &= path.converged[k]
+    best = lepski_choice(grid, path.coefs, sigmas, n)
+    coef, sigma = path.coefs[best], sigmas[best]
+    if best != len(grid) - 1:
+        update_residual(problem, coef)
+    alpha = alphas[best] * (sigma if scaled and not root else 1.0)
+    estimate = Estimate(
+        coef,
+        -dot(coef, problem.means),
+        problem.residual,
+        sigma,
+        max(sigma, tol * problem.terms.y_length / math.sqrt(n)) if scaled else sigma,
+        1.0 if ranked else alpha,
+        1,
+        options.sparsity if given or ranked else grid[best],
+        n_iter,
+        converged,
+    )
+    solution = to_solution(Z, response, options, root or ranked, estimate)
+    if ranked and not (root or given):  # SLOPE's weights are the theory's, and σ joins the factors
+        for j in range(d):
+            solution.penalty_factor[j] *= alpha * response.scale
+    return solution
+
+
+@routine
+def run_convex(
+    source: Source,
+    y: Array,
+    threads: int | None,
+    stop: Array,
+    options: Options,
+    root: bool,
+    ranked: bool,
+) -> Solution:
+    """The way in from Python."""
+    columns = convex_columns(raw_design(source, threads, stop), options)
+    return solve_convex(columns, y, options, root, ranked)

@@ -1,0 +1,81 @@
+"""A compact copy of a few columns, from which residuals and products come quickly."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.linalg import axpy, copy, dot, total_of
+from fastmom.kernels.matrix import SPARSE, Matrix, gather, stored_shift
+
+ROOM = 4  # buffers are this much too large, so that growth seldom packs a column again
+
+
+class Packed(NamedTuple):
+    """Compressed columns of Z, each up to a constant that the intercept absorbs."""
+
+    values: Array
+    rows: Array  # of a sparse X. Unsigned, like `starts`: indexing then needs no test of the sign
+    starts: Array
+    means: Array  # of the columns as they are packed; zeros without an intercept
+
+
+@routine
+def pack(Z: Matrix, old: Packed, columns: Array, centered: bool) -> Packed:
+    """Copy `columns` of Z, whose first are already in `old`. Its buffers are taken over."""
+    n, m, sparse = Z.n_rows, len(columns), Z.layout == SPARSE
+    starts, means, total = np.zeros(m + 1, np.uint64), np.empty(m), 0
+    for k in range(m):
+        total += Z.indptr[columns[k] + 1] - Z.indptr[columns[k]] if sparse else n
+        starts[k + 1] = total
+    values, rows, known = old.values, old.rows, len(old.means)
+    if m == 0 or total > len(values):
+        room, known = min(ROOM * total, len(Z.values)), 0
+        values, rows = np.empty(room), np.empty(room if sparse else 0, np.uint32)
+    if not sparse and m > known:
+        gather(Z, np.arange(n), columns[known:], values[known * n : total].reshape(m - known, n))
+    copy(old.means, means[:known])
+    for k in range(known, m):
+        j, line = columns[k], values[starts[k] : starts[k + 1]]
+        if sparse:
+            x, indices, where = Z.values[Z.indptr[j] :], Z.indices[Z.indptr[j] :], rows[starts[k] :]
+            shift, scale = stored_shift(Z, j), Z.inv_scale[j]
+            for e in range(len(line)):
+                line[e], where[e] = (x[e] - shift) * scale, indices[e]
+        means[k] = total_of(line) / n if centered else 0.0
+    return Packed(values, rows, starts, means)
+
+
+@kernel
+def column_dot(packed: Packed, k: int, v: Array) -> float:
+    """Column k times `v`."""
+    if len(packed.rows) == 0:
+        return dot(packed.values[packed.starts[k] : packed.starts[k + 1]], v)
+    total = 0.0
+    for e in range(packed.starts[k], packed.starts[k + 1]):
+        total += packed.values[e] * v[packed.rows[e]]
+    return total
+
+
+@kernel
+def column_axpy(packed: Packed, k: int, factor: float, out: Array) -> None:
+    """out += factor·(column k)."""
+    start, end = packed.starts[k], packed.starts[k + 1]
+    if len(packed.rows) == 0:
+        axpy(factor, packed.values[start:end], out[: end - start])
+        return
+    for e in range(start, end):
+        out[packed.rows[e]] += factor * packed.values[e]
+
+
+@kernel
+def packed_residual(packed: Packed, y: Array, coef: Array, out: Array) -> None:
+    """out = y − (the centred columns) @ coef."""
+    offset = 0.0
+    for k in range(len(coef)):
+        offset += coef[k] * packed.means[k]
+    for i in range(len(y)):
+        out[i] = y[i] + offset
+    for k in range(len(coef)):
+        if coef[k] != 0.0:
+            column_axpy(packed, k, -coef[k], out)

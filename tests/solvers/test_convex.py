@@ -1,0 +1,162 @@
+"""The convex estimators against cvxpy, and against a duality gap worked out in NumPy."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastmom
+from tests.problems import LAYOUTS
+from tests.solvers.test_gram_lasso import DESIGNS
+
+NAMES = ["lasso", "sqrt_lasso", "slope", "sqrt_slope"]
+
+
+def regression(n, d, seed=0, noise=1.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d))
+    return X, X[:, :3].sum(axis=1) * 2 + 1 + noise * rng.normal(size=n)
+
+
+def solve(name, X, y, weights, **keywords):
+    """The ℓ1 estimators get the first weight as their α."""
+    return getattr(fastmom, name)(X, y, weights if "slope" in name else weights[0], **keywords)
+
+
+def objective(name, residual, coef, weights):
+    loss = np.sqrt(np.mean(residual**2)) if "sqrt" in name else np.mean(residual**2) / 2
+    return loss + weights @ np.sort(abs(coef))[::-1]
+
+
+def relative_gap(X, y, fit, weights):
+    """Of a squared loss with an intercept."""
+    residual, n = y - fit.predict(X), len(y)
+    gradient = np.sort(abs(X.T @ (residual - residual.mean())))[::-1] / n
+    theta = (residual - residual.mean()) / max(1, (gradient.cumsum() / weights.cumsum()).max())
+    return 1 - (theta @ y - theta @ theta / 2) / n / objective("", residual, fit.coef, weights)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("seed", range(12))
+def test_matches_cvxpy(name, seed):
+    """With ties and zeros in the weights, unpenalised and duplicated columns, and exact fits."""
+    rng = np.random.default_rng(seed)
+    n, d = [(40, 8), (15, 30), (30, 25)][seed % 3]
+    X, y = regression(n, d, seed)
+    X[:, 4] = X[:, 0]
+    weights = np.sort(rng.integers(4, size=d))[::-1] if "slope" in name else np.ones(d)
+    weights = weights * [0.2, 0.01][seed % 2]
+    factors = np.where(np.arange(d) % 7 == 1, 0, rng.uniform(0.5, 2, d)) if seed > 5 else np.ones(d)
+    intercept, layout = seed % 4 > 0, LAYOUTS[list(LAYOUTS)[seed // 3]]
+    fit = solve(name, layout(X), y, weights, penalty_factor=factors, fit_intercept=intercept)
+
+    coef, shift = cp.Variable(d), cp.Variable()
+    residual = y - X @ coef - intercept * shift
+    loss = cp.norm(residual) / np.sqrt(n) if "sqrt" in name else cp.sum_squares(residual) / (2 * n)
+    best = cp.Problem(cp.Minimize(loss + cp.dotsort(cp.abs(cp.multiply(factors, coef)), weights)))
+    ours = objective(name, y - fit.predict(X), factors * fit.coef, weights)
+    assert ours == pytest.approx(best.solve(solver="CLARABEL"), rel=1e-6, abs=2e-8)
+    assert fit.sigma == pytest.approx(np.sqrt(np.mean((y - fit.predict(X)) ** 2)), abs=1e-9)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.sampled_from(["lasso", "slope"]),
+    st.sampled_from(list(DESIGNS)),
+    st.sampled_from(list(LAYOUTS)),
+    st.integers(2, 70),
+    st.integers(1, 70),
+    st.sampled_from([1.1, 0.3, 0.01]),
+)
+def test_gap_is_closed(name, design, layout, n, d, share):
+    X, y = regression(n, d, n * d)
+    X = DESIGNS[design](X)
+    weights = np.linspace(1, 0.3 if name == "slope" else 1, d)
+    weights *= share * abs(X.T @ (y - y.mean())).max() / n + 1e-9
+    assert relative_gap(X, y, solve(name, LAYOUTS[layout](X), y, weights), weights) < 1.1e-6
+
+
+@pytest.mark.parametrize("name", ["lasso", "slope"])
+@pytest.mark.parametrize(
+    ("n", "d", "density", "share"),
+    [(600, 1500, 1, 0.01), (5000, 40, 1, 0.01), (300, 900, 0.02, 0.02), (4000, 9000, 0.002, 0.03)],
+    ids=["packed", "streamed", "sparse", "too large for a Gram matrix"],
+)
+def test_every_form_of_working_set(name, n, d, density, share):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((n, d), density=density, rng=rng, format="csc")
+    X = X.toarray() if density == 1 else X
+    y = X @ (np.arange(d) < 10) + 0.3 * rng.normal(size=n)
+    weights = np.linspace(1, 0.8 if name == "slope" else 1, d)
+    weights *= share * abs(X.T @ (y - y.mean())).max() / n
+    assert relative_gap(X, y, solve(name, X, y, weights), weights) < 1.1e-6
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_penalty_is_least_squares(name):
+    X, y = regression(50, 20)
+    expected = np.linalg.lstsq(np.column_stack([X, np.ones(50)]), y)[0]
+    fit = solve(name, X, y, np.zeros(20))
+    np.testing.assert_allclose([*fit.coef, fit.intercept], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("layout", ["C", "csc"])
+def test_recovers_an_exact_fit(name, layout):
+    X, y = regression(80, 200, noise=0.0)
+    fit = getattr(fastmom, name)(LAYOUTS[layout](X), y)
+    np.testing.assert_allclose(fit.coef, 2 * (np.arange(200) < 3), atol=1e-5)
+    assert fit.sigma < 1e-5
+    assert not fit.outliers.any()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_shifted_columns_and_response(name, layout):
+    X, y = regression(60, 90)
+    weights = np.linspace(0.3, 0.1, 90)
+    fit = solve(name, LAYOUTS[layout](X + 1e8), y + 1e8, weights)
+    np.testing.assert_allclose(fit.coef, solve(name, X, y, weights).coef, atol=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_units(unit):
+    X, y = regression(30, 50)
+    expected = fastmom.lasso(X, y, 0.2).coef
+    np.testing.assert_allclose(fastmom.lasso(X * unit, y, 0.2 * unit).coef * unit, expected)
+    np.testing.assert_allclose(fastmom.lasso(X, y * unit, 0.2 * unit).coef / unit, expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize("where", ["X", "y"])
+def test_huge_outliers_overflow_nothing(name, given, where):
+    X, y = regression(60, 10)
+    (X[:, 5] if where == "X" else y)[7] = 1e300
+    fit = getattr(fastmom, name)(X, y, alpha=0.1 if given else None)
+    assert np.isfinite([*fit.coef, fit.intercept, fit.sigma, *fit.outlier_score]).all()
+    assert (fit.coef[:3] > 1.3).all() if where == "X" else fit.outliers[7]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("alpha", [None, 0.0, 0.1, 1e300])
+@pytest.mark.parametrize("layout", ["C", "csc"])
+def test_degenerate_data(name, alpha, layout):
+    X, y = regression(9, 4)
+    for rows, response in [(X, np.full(9, 5.0)), (X[:1], y[:1]), (np.ones((9, 1)), y), (0 * X, y)]:
+        fit = getattr(fastmom, name)(LAYOUTS[layout](rows), response, alpha=alpha)
+        assert not fit.coef.any()
+        assert (fit.intercept, fit.sigma) == pytest.approx((response.mean(), response.std()))
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("size", [1e-3, 1.0, 1e300])
+def test_any_start_gives_the_same_fit(name, size):
+    X, y = regression(40, 30)
+    weights = np.linspace(0.3, 0.1, 30)
+    fit = solve(name, X, y, weights)
+    assert solve(name, X, y, weights, coef_init=fit.coef).n_iter <= 1
+    warm = solve(name, X, y, weights, coef_init=np.full(30, size))
+    np.testing.assert_allclose(warm.coef, fit.coef, atol=1e-5)
