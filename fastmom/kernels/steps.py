@@ -17,6 +17,8 @@ from fastmom.kernels.prox import shrink
 # Each step tries a slightly longer stride than the last, so that one stiff block is forgotten.
 STRIDE_GROWTH = 1.05
 MAX_BACKTRACKS = 64  # each at least halves the stride
+# Momentum from other blocks can diverge. It is dropped if it raises the loss by this factor.
+COASTING_SLACK = 1.01
 # A prox this much shorter than the stride reads off the subgradient of least norm.
 PROBE = 2.0**-7
 STEADY_STEPS = 50  # the subgradient's stride falls as 1/√(1 + steps/STEADY_STEPS)
@@ -126,17 +128,23 @@ def _lengthen_stride(memory: Memory) -> None:
     memory.state[STRIDE] = stride if 0.0 < stride < 1.0 else 1.0
 
 
-@kernel
+@reducer
 def _coast(block: Block, coef: Array, memory: Memory) -> None:
-    """Nesterov's extrapolation: repeat a share of the last step."""
+    """Nesterov's extrapolation: repeat a share of the last step, unless this block rejects it."""
     share = memory.state[COUNT] / (memory.state[COUNT] + 3.0)
     velocity, fit_velocity = memory.by_column[CARRIED], memory.by_row[CARRIED_BY_ROW]
+    weights, residual, now, after = block.weights, block.residual, 0.0, 0.0
+    for i in range(len(weights)):
+        now += weights[i] * residual[i] ** 2
+        after += weights[i] * (residual[i] - share * fit_velocity[i]) ** 2
+    if after > COASTING_SLACK * now:
+        share = memory.state[COUNT] = 0.0
     for j in range(len(coef)):
         velocity[j] *= share
         coef[j] += velocity[j]
     for i in range(len(fit_velocity)):
         fit_velocity[i] *= share
-        block.residual[i] -= fit_velocity[i]
+        residual[i] -= fit_velocity[i]
 
 
 @kernel
