@@ -71,7 +71,7 @@ def mom_sqrt_lasso(
             share `max_outlier_fraction` (0.1) of bad rows, whichever is more.
         sigma_max: An upper bound on σ. By default twice the MOM standard deviation of y.
         solver: "cd", "admm", "ista", "fista" or "subgradient".
-        window: How many central blocks a step uses; 1 is the median block. By default 60%.
+        window: How many central blocks a step uses; 1 is the median block. By default 75%.
         shuffle: Whether to draw new blocks for each step, or keep them fixed and contiguous.
         average: Whether steps follow a running mean of the windows. Without it they follow the
             latest alone, as in the textbook, and random blocks never let the fit converge.

@@ -15,7 +15,7 @@ DESCENT, ASCENT = range(2)  # the estimate, and its adversary
 LOSSES, SCORES, SCRATCH = range(3)  # the rows of `Game.by_block`
 
 # The default window, as a share of the blocks: see asv_benchmarks/calibration/mom.py.
-WINDOW_SHARE = 0.6
+WINDOW_SHARE = 0.75
 # A sum of b squared Gaussian residuals passes (2b + WILD_MARGIN)·σ² once in 2,000 times at most.
 WILD_MARGIN = 12.0
 THREADED_ROWS = 2**15  # with fewer, scoring takes less time than waking the threads

@@ -21,7 +21,6 @@ class Loss(NamedTuple):
     root: bool
     alpha: float
     sigma_max: float
-    floor: float  # the penalty is at least that of a square-root loss with this α
 
 
 @kernel
@@ -40,6 +39,4 @@ def handicap(loss: Loss, sigma: float, rival_sigma: float) -> float:
 @kernel
 def penalty_level(loss: Loss, mean_square: float) -> float:
     """The factor of the norm beside half the mean squared residual of the rows in a step."""
-    sigma = math.sqrt(mean_square)
-    level = loss.alpha * min(sigma, loss.sigma_max) if loss.root else loss.alpha
-    return max(level, loss.floor * sigma)
+    return loss.alpha * min(math.sqrt(mean_square), loss.sigma_max) if loss.root else loss.alpha

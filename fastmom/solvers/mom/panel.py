@@ -53,7 +53,7 @@ def solve_panel(
         axpy(-coef[j], panel[j], before)
         coefs[DESCENT, j] = coefs[ASCENT, j] = coef[j]
     game = new_game(blocks, np.arange(len(y)), before, eligible, sigma)
-    loss = Loss(True, 1.0, math.inf, 0.0)
+    loss = Loss(True, 1.0, math.inf)
     rule = Sweep(panel, coefs, Norm(L1, thresholds, game.order[:0], 0, before[:0]))
     n_iter, converged = 0, False
     while n_iter < max_iter and not (converged or stop[0]):

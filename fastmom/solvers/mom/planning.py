@@ -13,16 +13,16 @@ from fastmom.kernels.linalg import copy
 from fastmom.solvers.mom.game import DESCENT, Blocks, draw_and_score, new_game, update_variance
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.options import MomOptions, is_ranked
-from fastmom.solvers.mom.problem import Plan, Problem
+from fastmom.solvers.mom.problem import MIN_ROBUST_BLOCKS, Plan, Problem, admitted_rows
 from fastmom.solvers.mom.rounds import solve
+from fastmom.solvers.mom.start import find_start
 from fastmom.solvers.options import penalty_given
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import complexity, lepski_choice, sparsity_grid, theory_penalty
 from fastmom.solvers.units import standard_alpha
 
 OUTLIER_FRACTION = 0.1  # what the default block count allows for
-BLOCKS_PER_OUTLIER = 4.0
-PENALTY_RATIO = 1.25  # over the convex estimators' penalty: a window has fewer rows than the data
+BLOCKS_PER_OUTLIER = 10 / 3  # so that about a quarter of the blocks are spoilt
 SIGMA_MAX_MARGIN = 2.0  # so that the error of its estimate never makes σ₊ bind
 # In standard errors. Random blocks move the estimate by about one; a single block is exact.
 TOL, EXACT_TOL = 0.3, 1e-7
@@ -33,8 +33,8 @@ MAX_ITER = 20_000
 def block_count(n_rows: int, n_cols: int, sparsity: int, outlier_fraction: float) -> int:
     """K of (4.1), or enough blocks to keep most of them clean, whichever is more."""
     fraction = OUTLIER_FRACTION if math.isnan(outlier_fraction) else outlier_fraction
-    wanted = max(complexity(n_cols, sparsity), BLOCKS_PER_OUTLIER * fraction * n_rows, 3.0)
-    return min(math.ceil(wanted), n_rows)
+    wanted = max(complexity(n_cols, sparsity), BLOCKS_PER_OUTLIER * fraction * n_rows)
+    return min(max(math.ceil(wanted), MIN_ROBUST_BLOCKS), n_rows)
 
 
 @routine
@@ -45,17 +45,6 @@ def _sigma_bound(problem: Problem, blocks: Blocks) -> float:
     draw_and_score(game, problem.design.threads, DESCENT, 0.0)
     update_variance(game, DESCENT)
     return SIGMA_MAX_MARGIN * math.sqrt(game.variance[DESCENT])
-
-
-@kernel
-def _opening_floor(problem: Problem) -> float:
-    """The theory's penalty at a middling sparsity. Under a weak one the opening would overfit."""
-    n, d, weights = len(problem.y), len(problem.start), problem.penalty.norm.weights
-    total = 0.0
-    for weight in weights:
-        total += weight
-    sparsity = math.ceil(math.sqrt(min(n, d)))
-    return theory_penalty(n, d, sparsity) * len(weights) / total if total > 0.0 else 0.0
 
 
 @routine
@@ -70,20 +59,21 @@ def plan_for(
     if not penalty_given(common):
         root = root or math.isnan(noise)
         alpha = 1.0 if is_ranked(options) else theory_penalty(n, d, sparsity)
-        alpha *= (PENALTY_RATIO if count > 1 else 1.0) * (1.0 if root else noise)
+        alpha *= 1.0 if root else noise
     sigma_max = options.sigma_max / response.scale
     if math.isnan(sigma_max):
         sigma_max = _sigma_bound(problem, blocks) if root else math.inf
-    floor = 0.0 if len(common.coef_init) else _opening_floor(problem)
     tol = (TOL if count > 1 else EXACT_TOL) if math.isnan(common.tol) else common.tol
-    loss = Loss(root, alpha, sigma_max, floor)
-    return Plan(blocks, loss, sparsity, common.max_iter or MAX_ITER, tol)
+    loss, rows = Loss(root, alpha, sigma_max), admitted_rows(problem, count)
+    return Plan(blocks, loss, options.solver, rows, sparsity, common.max_iter or MAX_ITER, tol)
 
 
 @routine
 def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Plan:
-    """Settle the sparsity by Lepski's rule, and a squared loss's σ by its square-root twin."""
+    """Settle the start, the sparsity by Lepski's rule, and a squared loss's σ by its twin."""
     n, d, common = len(problem.y), len(problem.start), options.common
+    if len(common.coef_init) == 0 and (options.n_blocks or n) >= MIN_ROBUST_BLOCKS:
+        find_start(problem)
     given, noise = penalty_given(common), common.sigma / response.scale
     known = max(common.sparsity, 1) if given or is_ranked(options) else common.sparsity
     grid, best = sparsity_grid(n, d, known, common.max_sparsity), 0

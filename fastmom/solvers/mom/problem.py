@@ -6,12 +6,15 @@ import numpy as np
 
 from fastmom.jit import Array, routine
 from fastmom.solvers.design import Design, rescaled
-from fastmom.solvers.mom.game import Blocks
+from fastmom.solvers.mom.game import Blocks, wild_factor
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import Columns, Response
 from fastmom.solvers.units import standard_factors, standard_start
+
+
+MIN_ROBUST_BLOCKS = 3  # the median of fewer withstands no bad block
 
 
 class Problem(NamedTuple):
@@ -20,7 +23,6 @@ class Problem(NamedTuple):
     row_size: Array
     fit_intercept: bool
     penalty: Penalty
-    solver: int
     rows: Array  # those to fit; the others only get a residual
     start: Array  # coefficients of the standardised columns
 
@@ -30,6 +32,8 @@ class Plan(NamedTuple):
 
     blocks: Blocks
     loss: Loss
+    solver: int
+    eligible: Array  # flags for the rows that steps may use
     sparsity: int
     max_iter: int
     tol: float
@@ -48,7 +52,20 @@ def new_problem(columns: Columns, response: Response, options: MomOptions) -> Pr
         columns.row_size,
         common.fit_intercept,
         penalty,
-        options.solver,
         np.arange(Z.n_rows),
         standard_start(Z, response, common),
     )
+
+
+@routine
+def admitted_rows(problem: Problem, n_blocks: int) -> Array:
+    """Flags for all rows but those whose x alone is too large for a clean block.
+
+    Such a row is so stiff that a step on it pins the fit, however small its residual.
+    """
+    n, d = len(problem.y), len(problem.start)
+    limit = wild_factor(len(problem.rows), n_blocks) * d
+    admitted = np.zeros(n, np.bool_)
+    for i in problem.rows:
+        admitted[i] = problem.row_size[i] <= limit or n_blocks < MIN_ROBUST_BLOCKS
+    return admitted

@@ -12,7 +12,6 @@ from fastmom.solvers.mom.game import ASCENT, DESCENT, Game, new_game
 from fastmom.solvers.mom.loop import choose_rows, play, review, round_length, step_level
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.problem import Plan, Problem
-from fastmom.solvers.mom.screening import admit_rows, opening_rows
 from fastmom.solvers.mom.working_set import (
     WorkingSet,
     compute_residual,
@@ -20,9 +19,6 @@ from fastmom.solvers.mom.working_set import (
     regroup,
     survey,
 )
-
-OPENING, MAIN, CONVERGED = range(3)
-OPENING_TOL = 1.0  # in standard errors
 
 
 class Outcome(NamedTuple):
@@ -46,7 +42,7 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
         j = penalty.columns[p]
         members[m], start[m] = p, problem.start[j] / penalty.stretch[j]
         m += start[m] != 0.0
-    work = new_working_set(problem, members[:m], np.empty((2, m + 1)))
+    work = new_working_set(problem, members[:m], np.empty((2, m + 1)), plan.solver)
     residual, rows = np.empty(n), np.empty(len(problem.rows), np.int64)
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     for k in range(len(rows)):
@@ -55,17 +51,9 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     copy(start, work.rule.coef[DESCENT])
     copy(start, work.rule.coef[ASCENT])
-    eligible = opening_rows(problem.row_size, d, plan.blocks.n_blocks)
-    game = new_game(plan.blocks, rows, residual, eligible, math.inf)
+    game = new_game(plan.blocks, rows, residual, plan.eligible, math.inf)
     choose_rows(game, plan.loss, problem.design.threads, DESCENT)
     return game, work
-
-
-@routine
-def stage_loss(plan: Plan, stage: int) -> Loss:
-    """Only the opening has a floor under its penalty."""
-    loss = plan.loss
-    return Loss(loss.root, loss.alpha, loss.sigma_max, loss.floor if stage == OPENING else 0.0)
 
 
 @routine
@@ -76,18 +64,7 @@ def refresh(problem: Problem, game: Game, work: WorkingSet, loss: Loss) -> tuple
 
 
 @routine
-def next_stage(problem: Problem, plan: Plan, game: Game, stage: int, moved: float) -> int:
-    """The stage after a round that `moved` the fit by so many standard errors."""
-    if stage == MAIN:
-        return CONVERGED if moved < plan.tol else MAIN
-    if moved > OPENING_TOL and game.rate[DESCENT] == game.rate[ASCENT]:
-        return OPENING
-    admit_rows(problem.row_size, len(problem.start), plan.blocks.n_blocks, game.eligible)
-    return MAIN
-
-
-@routine
-def outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, stage: int) -> Outcome:
+def outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, converged: bool) -> Outcome:
     n, own, penalty = len(problem.y), work.rule.coef[DESCENT], problem.penalty
     coef, residual, depth = np.zeros(len(problem.start)), np.empty(n), np.empty(n)
     for k in range(len(work.members)):
@@ -97,24 +74,23 @@ def outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, stage: 
     for i in range(n):
         depth[i] = game.depth[i] / (n_iter + 1)  # `set_up` chose rows too
     noise = math.sqrt(game.variance[DESCENT])
-    return Outcome(coef, own[-1], residual, noise, depth, n_iter, stage == CONVERGED)
+    return Outcome(coef, own[-1], residual, noise, depth, n_iter, converged)
 
 
 @routine
 def solve(problem: Problem, plan: Plan) -> Outcome:
     """Play until the fit has converged, or for `plan.max_iter` iterations."""
-    design, stage, n_iter = problem.design, OPENING, 0
+    design, n_iter, converged = problem.design, 0, False
     game, work = set_up(problem, plan)
     before = np.empty(len(problem.y))
     copy(game.residual[DESCENT], before)
     while not design.stop[0]:
-        work, pending = refresh(problem, game, work, stage_loss(plan, stage))
+        work, pending = refresh(problem, game, work, plan.loss)
         if n_iter:
-            moved = review(game, work.rule.coef[DESCENT], before, pending)
-            stage = next_stage(problem, plan, game, stage, moved)
-        if stage == CONVERGED or n_iter == plan.max_iter:
+            converged = review(game, work.rule.coef[DESCENT], before, pending) < plan.tol
+        if converged or n_iter == plan.max_iter:
             break
         length = round_length(game, n_iter, plan.max_iter)
-        play(game, stage_loss(plan, stage), work.rule, design.threads, design.stop, length)
+        play(game, plan.loss, work.rule, design.threads, design.stop, length)
         n_iter += length
-    return outcome(problem, game, work, n_iter, stage)
+    return outcome(problem, game, work, n_iter, converged)

@@ -27,7 +27,7 @@ class WorkingSet(NamedTuple):
 
 
 @routine
-def new_working_set(problem: Problem, members: Array, coef: Array) -> WorkingSet:
+def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) -> WorkingSet:
     """`coef` has a row for each player, with the intercept last."""
     n, m = len(problem.y), len(members)
     panel, columns = np.empty((m + 1, n)), np.empty(m, np.int64)
@@ -37,7 +37,7 @@ def new_working_set(problem: Problem, members: Array, coef: Array) -> WorkingSet
     for i in range(n):
         panel[m, i] = problem.fit_intercept
     norm = restricted(problem.penalty.norm, members)
-    return WorkingSet(members, new_stepper(panel, coef, norm, problem.solver))
+    return WorkingSet(members, new_stepper(panel, coef, norm, solver))
 
 
 @kernel
@@ -86,7 +86,7 @@ def survey(
 
 
 @routine
-def _strongest(claim: Array, count: int) -> Array:
+def strongest(claim: Array, count: int) -> Array:
     """The ascending positions of up to `count` positive claims, the largest."""
     scratch, members, size = np.empty(len(claim)), np.empty(count, np.int64), 0
     for value in claim:
@@ -107,7 +107,7 @@ def _strongest(claim: Array, count: int) -> Array:
 def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array) -> WorkingSet:
     """The next working set: the estimate's support, and the strongest other claims."""
     old, support = work.rule.coef, count_nonzero(work.rule.coef[DESCENT])
-    members = _strongest(claim, support + max(support, MIN_GROWTH))
+    members = strongest(claim, support + max(support, MIN_GROWTH))
     coef, k = np.zeros((2, len(members) + 1)), 0
     for new in range(len(members) + 1):
         last = new == len(members)
@@ -115,7 +115,7 @@ def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array) -> Wor
             k += 1
         if last or (k < len(work.members) and work.members[k] == members[new]):
             coef[0, new], coef[1, new] = old[0, k], old[1, k]
-    work = new_working_set(problem, members, coef)
+    work = new_working_set(problem, members, coef, work.rule.solver)
     for player in range(2):
         compute_residual(problem.y, work.rule.columns, coef[player], game.residual[player])
     return work
