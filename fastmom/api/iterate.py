@@ -1,1 +1,147 @@
-__all__: list[str] = []
+"""The median-block loop, driven from Python one iteration at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmom.api import validation
+from fastmom.api.data import check_data, run
+from fastmom.api.mom_options import check_mom_options, standardize
+from fastmom.jit import Array, frozen
+from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
+from fastmom.kernels.matrix import SPARSE, Matrix
+from fastmom.solvers.mom.game import ASCENT, DESCENT, Game
+from fastmom.solvers.mom.loop import choose_rows, review, round_length, step_level
+from fastmom.solvers.mom.planning import choose_plan
+from fastmom.solvers.mom.problem import Plan, Problem
+from fastmom.solvers.mom.rounds import full_coef, refresh, set_up
+from fastmom.solvers.mom.rules import ADMM, SUBGRADIENT, Stepper, take_step
+from fastmom.solvers.mom.working_set import WorkingSet, regroup
+from fastmom.solvers.solution import to_caller_units
+from fastmom.solvers.standardize import Response
+
+__all__ = ["Iteration", "iterate"]
+
+
+class Iteration(NamedTuple):
+    """The estimate after an iteration, in the caller's units."""
+
+    n_iter: int
+    block: Array  # the rows of the central blocks: with `window=1`, of the median block
+    coef: Array
+    intercept: float
+    sigma: float
+    objective: float  # σ or σ²/2, plus the penalty unless it is the caller's `prox`
+    converged: bool
+
+
+class _OwnProx(NamedTuple):
+    """The caller's prox, on coefficients that `unit` times makes the caller's."""
+
+    function: Callable[[Array, float], Any]
+    unit: float
+    y_scale: float
+
+    def __call__(self, v: Array, level: float) -> None:
+        coef = v[:-1]  # without the intercept
+        result = self.function(self.unit * coef, level * self.unit / self.y_scale * self.unit)
+        coef[:] = validation.vector(result, "the result of prox", len(coef)) / self.unit
+
+    def step(self, rule: Stepper, player: int, block: Block, level: float) -> None:
+        """The source of the compiled step, interpreted so that it can call back."""
+        steps = {ADMM: admm_step, SUBGRADIENT: subgradient_step}
+        step: Any = steps.get(rule.solver, proximal_gradient_step)
+        source = getattr(step, "py_func", step)
+        source(block, self, level, rule.coef[player], rule.memories[player])
+
+
+class _Setting(NamedTuple):
+    Z: Matrix
+    response: Response
+    problem: Problem
+    plan: Plan
+
+
+def _report(setting: _Setting, game: Game, work: WorkingSet, penalized: bool) -> tuple:
+    """The coefficients, the intercept, σ and the objective."""
+    Z, response, problem, plan = setting
+    own, scale = work.rule.coef[DESCENT], response.scale
+    coef, intercept, _ = to_caller_units(Z, response, full_coef(problem, work), own[-1])
+    sigma = min(math.sqrt(game.variance[DESCENT]), plan.loss.sigma_max)
+    penalty = plan.loss.alpha * norm_value(work.rule.norm, own) if penalized else 0.0
+    objective = sigma + penalty if plan.loss.root else (0.5 * sigma**2 + penalty) * scale
+    return coef, intercept, sigma * scale, objective * scale
+
+
+def _iterations(setting: _Setting, prox: _OwnProx | None) -> Iterator[Iteration]:
+    """`rounds.solve` and `loop.play`, with a pause after each iteration."""
+    problem, plan, loss = setting.problem, setting.plan, setting.plan.loss
+    game, work = set_up(problem, plan)
+    before, step, pending = game.residual[DESCENT].copy(), prox.step if prox else take_step, 0.0
+    work = refresh(problem, game, work, loss)[0]
+    if prox:  # it sees all coefficients at once
+        work = regroup(problem, game, work, np.ones(len(problem.start)), len(problem.start))
+    round_end, converged = round_length(game, 0, plan.max_iter), False
+    for n_iter in range(1, plan.max_iter + 1):
+        for player in (DESCENT, ASCENT):
+            choose_rows(game, loss, None, player)
+            if player == DESCENT:
+                rows = np.flatnonzero(game.central)
+            block = Block(work.rule.columns, game.weights[player], game.residual[player])
+            step(work.rule, player, block, step_level(game, loss, player))
+        if n_iter == round_end:
+            if not prox:
+                work, pending = refresh(problem, game, work, loss)
+            converged = review(game, work.rule.coef[DESCENT], before, pending) < plan.tol
+            round_end += round_length(game, n_iter, plan.max_iter)
+        yield Iteration(n_iter, rows, *_report(setting, game, work, not prox), converged)
+        if converged:
+            return
+
+
+def iterate(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    n_blocks: int | None = None,
+    *,
+    estimator: str = "mom_sqrt_lasso",
+    prox: Callable[[Array, float], Any] | None = None,
+    n_threads: int = 1,
+    **keywords: Any,
+) -> Iterator[Iteration]:
+    """Yield each iteration of a MOM `estimator`, until it converges or reaches `max_iter`.
+
+    The other keywords are the estimator's, and the last iterate is its result. Python chooses the
+    blocks and calls the same compiled steps. `n_threads` serves only the set-up.
+
+    `prox(v, step)` replaces the norm by the caller's penalty P, which `alpha` (1) multiplies. It
+    returns argmin ½‖β − v‖² + step·P(β), for all the coefficients in the caller's units. X must
+    then be dense, and is copied.
+    """
+    data = check_data(X, y)
+    if prox is not None:
+        if not callable(prox):
+            raise TypeError(f"prox must be a function of (v, step), got {prox!r}")
+        if data.source[3] == SPARSE:
+            raise TypeError("prox needs a dense X: its steps work on all the columns")
+        for name in ("penalty_factor", "penalty_weights", "groups", "positive", "sparsity"):
+            if keywords.get(name) is not None:
+                raise ValueError(f"give prox or {name}, not both: prox sets the whole penalty")
+        # A sorted norm makes the solver give all columns one unit, which a prox needs too.
+        keywords["penalty_weights"] = frozen(np.ones(data.d))
+    options = check_mom_options(
+        estimator, data.n, data.d, alpha=alpha, n_blocks=n_blocks, **keywords
+    )
+
+    def prepare(source: Any, y: Array, threads: int | None, stop: Array) -> _Setting:
+        Z, response, problem = standardize(source, y, threads, stop, options)
+        plan = choose_plan(problem, response, options)
+        serial = problem._replace(design=problem.design._replace(threads=None))
+        return _Setting(Z, response, serial, plan)
+
+    setting = run(prepare, data, n_threads, long=True)
+    scale, weight = setting.response.scale, setting.problem.penalty.norm.weights[:1].sum()
+    return _iterations(setting, _OwnProx(prox, scale * weight, scale) if prox else None)

@@ -9,7 +9,7 @@ from fastmom.api.mom_options import check_mom_options
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.solvers.mom.estimators import run_mom
 from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.tuning import slope_weights
+from fastmom.solvers.mom.penalty import theory_weights
 
 __all__ = ["mom_lasso", "mom_sqrt_lasso"]
 
@@ -22,7 +22,7 @@ def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, war
         check_status(solution.status, estimator, stacklevel=5)
     weights = np.array(common.penalty_weights) if len(common.penalty_weights) else None
     if options.ranked and weights is None:
-        weights = slope_weights(data.n, data.d, common.sparsity)
+        weights = theory_weights(data.n, data.d, common)
     bound = sigma_max if options.root else None
     return to_fit(
         estimator, solution, data.names, penalty_weights=weights, depth=depth, sigma_max=bound

@@ -1,4 +1,4 @@
-"""From the keywords of a MOM estimator to checked `MomOptions`."""
+"""From the keywords of a MOM estimator to checked `MomOptions`, and to its `Problem`."""
 
 from typing import Any
 
@@ -6,9 +6,14 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.options import check_options
+from fastmom.api.result import check_status
 from fastmom.jit import Array, frozen
+from fastmom.kernels.matrix import Matrix
+from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.mom.options import MomOptions
+from fastmom.solvers.mom.problem import Problem, new_problem
 from fastmom.solvers.mom.rules import SOLVERS
+from fastmom.solvers.standardize import Response, standardize_columns, standardize_response
 
 # By estimator: whether it has the square-root loss.
 MOM_ESTIMATORS = {"mom_lasso": False, "mom_sqrt_lasso": True}
@@ -76,3 +81,14 @@ def check_mom_options(estimator: str, n_rows: int, n_cols: int, **keywords: Any)
         raise ValueError(f"window must be at most n_blocks, got {given['window']}")
     common = check_options(estimator, n_cols, **keywords)
     return MomOptions(common, root, ranked=weights is not None, **given)
+
+
+def standardize(
+    source: Source, y: Array, threads: int | None, stop: Array, options: MomOptions
+) -> tuple[Matrix, Response, Problem]:
+    """The first steps of `solve_mom`, for callers that drive the rest from Python."""
+    centered, seed = options.common.fit_intercept, options.common.seed
+    columns = standardize_columns(raw_design(source, threads, stop), centered, seed)
+    response = standardize_response(y, centered, seed)
+    check_status(columns.status or response.status, "")
+    return columns.design.Z, response, new_problem(columns, response, options)

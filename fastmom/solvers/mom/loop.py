@@ -27,8 +27,8 @@ from fastmom.solvers.mom.rules import count_nonzero, take_step
 from fastmom.solvers.solution import ROUNDING
 
 MIN_ROUND = 4
-# Noise alone moves the estimate by about √rate times its distance from the adversary in a round.
-NOISE_MARGIN = 2.0
+# The adversary stays about one noise amplitude away. A move within this many is noise as well.
+NOISE_MARGIN = 1.5
 
 
 @kernel
@@ -88,7 +88,7 @@ def review(game: Game, coef: Array, before: Array, pending: float) -> float:
     weights, residual = game.weights[DESCENT], game.residual[DESCENT]
     moved = math.hypot(_distance(weights, residual, before), pending)
     copy(residual, before)
-    noise = math.sqrt(game.rate[DESCENT]) * _distance(weights, residual, game.residual[ASCENT])
+    noise = _distance(weights, residual, game.residual[ASCENT])
     if game.blocks.average and 0.0 < moved <= NOISE_MARGIN * noise:
         game.rate[DESCENT] *= 0.5
     squared_error = game.variance[DESCENT] * max(count_nonzero(coef), 1) / len(game.order)

@@ -10,7 +10,13 @@ from fastmom.kernels.norms import GROUP, L1, SORTED_L1, Norm
 from fastmom.kernels.prox import SORTED_L1_SCRATCH
 from fastmom.kernels.sorting import argsort
 from fastmom.solvers.mom.options import MomOptions, is_ranked
-from fastmom.solvers.tuning import slope_weights
+from fastmom.solvers.options import Options
+from fastmom.solvers.tuning import slope_weights, sparsity_grid
+
+
+# MOM drops rows that fit badly, so it overfits under a weaker penalty than least squares does.
+# The sparsities that it tries must be within the reach of one row in this many.
+ROW_RESERVE = 4
 
 
 class Penalty(NamedTuple):
@@ -23,6 +29,19 @@ class Penalty(NamedTuple):
     norm: Norm
     columns: Array  # the column at each position
     stretch: Array
+
+
+@routine
+def sparsities(n_rows: int, n_cols: int, sparsity: int, max_sparsity: int) -> Array:
+    """The given sparsity, or those that Lepski's rule chooses from."""
+    return sparsity_grid(n_rows // ROW_RESERVE, n_cols, sparsity, max_sparsity)
+
+
+@routine
+def theory_weights(n_rows: int, n_cols: int, options: Options) -> Array:
+    """Sorted-ℓ1 weights that stop falling at the largest sparsity."""
+    largest = sparsities(n_rows, n_cols, options.sparsity, options.max_sparsity)[-1]
+    return slope_weights(n_rows, n_cols, largest)
 
 
 @routine
@@ -56,7 +75,7 @@ def new_penalty(factors: Array, options: MomOptions, n_rows: int) -> Penalty:
             keys[j], stretch[j] = label, typical / factors[j]
             sizes[label] += 1.0
     argsort(keys, columns)
-    weights, labels = slope_weights(n_rows, d, options.common.sparsity)[:count], np.arange(count)
+    weights, labels = theory_weights(n_rows, d, options.common)[:count], np.arange(count)
     for p in range(count):
         if len(groups):
             labels[p] = groups[columns[p]]

@@ -13,12 +13,13 @@ from fastmom.kernels.linalg import copy
 from fastmom.solvers.mom.game import DESCENT, Blocks, draw_and_score, new_game, update_variance
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.options import MomOptions, is_ranked
+from fastmom.solvers.mom.penalty import sparsities
 from fastmom.solvers.mom.problem import MIN_ROBUST_BLOCKS, Plan, Problem, admitted_rows
 from fastmom.solvers.mom.rounds import solve
 from fastmom.solvers.mom.start import find_start
 from fastmom.solvers.options import penalty_given
 from fastmom.solvers.standardize import Response
-from fastmom.solvers.tuning import complexity, lepski_choice, sparsity_grid, theory_penalty
+from fastmom.solvers.tuning import complexity, lepski_choice, theory_penalty
 from fastmom.solvers.units import standard_alpha
 
 OUTLIER_FRACTION = 0.1  # what the default block count allows for
@@ -76,7 +77,7 @@ def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Pl
         find_start(problem)
     given, noise = penalty_given(common), common.sigma / response.scale
     known = max(common.sparsity, 1) if given or is_ranked(options) else common.sparsity
-    grid, best = sparsity_grid(n, d, known, common.max_sparsity), 0
+    grid, best = sparsities(n, d, known, common.max_sparsity), 0
     needs_noise = not (options.root or given) and math.isnan(noise)
     if len(grid) > 1 or needs_noise:
         coefs, sigmas = np.empty((len(grid), d)), np.empty(len(grid))

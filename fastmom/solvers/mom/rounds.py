@@ -12,6 +12,7 @@ from fastmom.solvers.mom.game import ASCENT, DESCENT, Game, new_game
 from fastmom.solvers.mom.loop import choose_rows, play, review, round_length, step_level
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.problem import Plan, Problem
+from fastmom.solvers.mom.rules import count_nonzero
 from fastmom.solvers.mom.working_set import (
     WorkingSet,
     compute_residual,
@@ -19,6 +20,8 @@ from fastmom.solvers.mom.working_set import (
     regroup,
     survey,
 )
+
+MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
 
 
 class Outcome(NamedTuple):
@@ -60,16 +63,26 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
 def refresh(problem: Problem, game: Game, work: WorkingSet, loss: Loss) -> tuple[WorkingSet, float]:
     """Pass over X: the working set for the next round, and the move that is still pending."""
     pending, outgrown, claim = survey(problem, game, work, step_level(game, loss, DESCENT))
-    return regroup(problem, game, work, claim) if outgrown else work, pending
+    if outgrown:
+        support = count_nonzero(work.rule.coef[DESCENT])
+        work = regroup(problem, game, work, claim, support + max(support, MIN_GROWTH))
+    return work, pending
 
 
 @routine
-def outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, converged: bool) -> Outcome:
-    n, own, penalty = len(problem.y), work.rule.coef[DESCENT], problem.penalty
-    coef, residual, depth = np.zeros(len(problem.start)), np.empty(n), np.empty(n)
+def full_coef(problem: Problem, work: WorkingSet) -> Array:
+    """The estimate's coefficient for every standardised column."""
+    coef = np.zeros(len(problem.start))
     for k in range(len(work.members)):
-        j = penalty.columns[work.members[k]]
-        coef[j] = own[k] * penalty.stretch[j]
+        j = problem.penalty.columns[work.members[k]]
+        coef[j] = work.rule.coef[DESCENT, k] * problem.penalty.stretch[j]
+    return coef
+
+
+@routine
+def _outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, converged: bool) -> Outcome:
+    n, own = len(problem.y), work.rule.coef[DESCENT]
+    coef, residual, depth = full_coef(problem, work), np.empty(n), np.empty(n)
     compute_residual(problem.y, work.rule.columns, own, residual)
     for i in range(n):
         depth[i] = game.depth[i] / (n_iter + 1)  # `set_up` chose rows too
@@ -93,4 +106,4 @@ def solve(problem: Problem, plan: Plan) -> Outcome:
         length = round_length(game, n_iter, plan.max_iter)
         play(game, plan.loss, work.rule, design.threads, design.stop, length)
         n_iter += length
-    return outcome(problem, game, work, n_iter, converged)
+    return _outcome(problem, game, work, n_iter, converged)

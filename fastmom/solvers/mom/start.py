@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import copy, dot
+from fastmom.kernels.norms import SORTED_L1
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import combine, correlate
 from fastmom.solvers.mom.game import Blocks
@@ -94,11 +95,11 @@ def _one_side(position: Array, sign: float, rows: Array) -> Array:
 @kernel
 def _start_penalty(problem: Problem) -> float:
     """The theory's at a middling sparsity, whatever the caller's: a weak one would overfit."""
-    n, d, weights = len(problem.y), len(problem.start), problem.penalty.norm.weights
-    total = 0.0
+    n, d, norm = len(problem.y), len(problem.start), problem.penalty.norm
+    sparsity, total = math.ceil(math.sqrt(min(n, d))), 0.0
+    weights = norm.weights[: 2 * sparsity if norm.kind == SORTED_L1 else d]
     for weight in weights:
         total += weight
-    sparsity = math.ceil(math.sqrt(min(n, d)))
     return theory_penalty(n, d, sparsity) * len(weights) / total if total > 0.0 else 0.0
 
 

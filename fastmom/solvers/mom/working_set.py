@@ -18,7 +18,6 @@ from fastmom.solvers.mom.rules import Stepper, count_nonzero, new_stepper
 
 # Columns join at this share of their threshold, so that noise in the weights seldom adds more.
 NEAR = 0.85
-MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
 
 
 class WorkingSet(NamedTuple):
@@ -104,10 +103,9 @@ def strongest(claim: Array, count: int) -> Array:
 
 
 @routine
-def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array) -> WorkingSet:
-    """The next working set: the estimate's support, and the strongest other claims."""
-    old, support = work.rule.coef, count_nonzero(work.rule.coef[DESCENT])
-    members = strongest(claim, support + max(support, MIN_GROWTH))
+def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array, size: int) -> WorkingSet:
+    """The next working set: up to `size` positions, those with the strongest claims."""
+    old, members = work.rule.coef, strongest(claim, size)
     coef, k = np.zeros((2, len(members) + 1)), 0
     for new in range(len(members) + 1):
         last = new == len(members)
