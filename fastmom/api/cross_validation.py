@@ -155,4 +155,6 @@ def cross_validate(
     scores = run(_scores, data, n_threads, *arguments, long=True)
     row, column = np.unravel_index(scores.argmin(), scores.shape)
     fit = fit_mom(estimator, data, chosen(alphas[column], counts[row]), n_threads, warn=True)
-    return CrossValidatedFit(**vars(fit), alphas=alphas, block_counts=np.array(counts), scores=scores)
+    return CrossValidatedFit(
+        **vars(fit), alphas=alphas, block_counts=np.array(counts), scores=scores
+    )

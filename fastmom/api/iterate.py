@@ -79,7 +79,7 @@ def _iterations(setting: _Setting, prox: _OwnProx | None) -> Iterator[Iteration]
     """`rounds.solve` and `loop.play`, with a pause after each iteration."""
     problem, plan, loss = setting.problem, setting.plan, setting.plan.loss
     game, work = set_up(problem, plan)
-    before, step, pending = game.residual[DESCENT].copy(), prox.step if prox else take_step, 0.0
+    step, pending = prox.step if prox else take_step, 0.0
     work = refresh(problem, game, work, loss)[0]
     if prox:  # it sees all coefficients at once
         work = regroup(problem, game, work, np.ones(len(problem.start)), len(problem.start))
@@ -94,7 +94,7 @@ def _iterations(setting: _Setting, prox: _OwnProx | None) -> Iterator[Iteration]
         if n_iter == round_end:
             if not prox:
                 work, pending = refresh(problem, game, work, loss)
-            converged = review(game, work.rule.coef[DESCENT], before, pending) < plan.tol
+            converged = review(game, work.rule.coef[DESCENT], pending) < plan.tol
             round_end += round_length(game, n_iter, plan.max_iter)
         yield Iteration(n_iter, rows, *_report(setting, game, work, not prox), converged)
         if converged:

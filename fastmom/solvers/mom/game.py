@@ -39,8 +39,8 @@ class Game(NamedTuple):
     random: Array
     by_block: Array
     central: Array  # whether each row is in the latest window
-    eligible: Array  # rows that a step may use
     depth: Array  # how often the estimate has stepped on each row
+    reviewed: Array  # two rows: the estimate's residual at the last review, and its last move
     # One row, or one entry, for each player:
     residual: Array
     weights: Array
@@ -49,18 +49,18 @@ class Game(NamedTuple):
 
 
 @routine
-def new_game(blocks: Blocks, rows: Array, residual: Array, eligible: Array, sigma: float) -> Game:
+def new_game(blocks: Blocks, rows: Array, residual: Array, sigma: float) -> Game:
     """Both players at `residual`, on these `rows`. `sigma` is a first guess, or infinity.
 
-    The game keeps `rows` and `eligible`, and reorders the first.
+    The game keeps `rows`, and reorders them. Other rows only have their residuals kept up to date.
     """
-    n, count = len(residual), blocks.n_blocks
+    n, count = len(residual), min(blocks.n_blocks, len(rows))
     usual = math.ceil(WINDOW_SHARE * count)
     window = min(blocks.window, count) if blocks.window else usual
     rate = min(1.0, window / usual) if blocks.average else 1.0  # a narrow window needs a memory
-    residuals, weights = np.empty((2, n)), np.zeros((2, n))
+    residuals, weights, reviewed = np.empty((2, n)), np.zeros((2, n)), np.zeros((2, n))
     for i in range(n):
-        residuals[DESCENT, i] = residuals[ASCENT, i] = residual[i]
+        residuals[DESCENT, i] = residuals[ASCENT, i] = reviewed[0, i] = residual[i]
     for i in rows:
         weights[DESCENT, i] = weights[ASCENT, i] = 1.0 / len(rows)
     return Game(
@@ -69,8 +69,8 @@ def new_game(blocks: Blocks, rows: Array, residual: Array, eligible: Array, sigm
         np.full(1, blocks.seed, np.uint64),
         np.empty((3, count)),
         np.zeros(n, np.bool_),
-        eligible,
         np.zeros(n),
+        reviewed,
         residuals,
         weights,
         np.full(2, sigma * sigma),
@@ -133,11 +133,11 @@ def weigh_rows(game: Game, player: int, n_central: int) -> None:
     Such a row's block is central only by chance, but one step on it can undo any number of others.
     """
     residual, weights, central = game.residual[player], game.weights[player], game.central
-    eligible, depth, limit = game.eligible, game.depth, _wild_limit(game, player)
+    depth, limit = game.depth, _wild_limit(game, player)
     kept, added = 1.0 - game.rate[player], game.rate[player] / max(n_central, 1)
     credit = 1.0 if player == DESCENT else 0.0
     for i in range(len(weights)):
-        tame = eligible[i] & (residual[i] * residual[i] <= limit)
+        tame = residual[i] * residual[i] <= limit
         weight = kept * weights[i] + (added if central[i] else 0.0)
         weights[i] = weight if tame else 0.0
         depth[i] += credit if tame & central[i] else 0.0

@@ -11,7 +11,6 @@ import math
 from typing import Any
 
 from fastmom.jit import Array, kernel, reducer
-from fastmom.kernels.linalg import copy
 from fastmom.kernels.steps import Block
 from fastmom.solvers.mom.game import (
     ASCENT,
@@ -27,8 +26,8 @@ from fastmom.solvers.mom.rules import count_nonzero, take_step
 from fastmom.solvers.solution import ROUNDING
 
 MIN_ROUND = 4
-# The adversary stays about one noise amplitude away. A move within this many is noise as well.
-NOISE_MARGIN = 1.5
+# Kesten's rule, on the cosine of two rounds' moves: noise gives about −½, and progress about 1.
+NOISY, STEADY = 0.25, 0.75
 
 
 @kernel
@@ -71,25 +70,30 @@ def round_length(game: Game, n_iter: int, max_iter: int) -> int:
 
 
 @reducer
-def _distance(weights: Array, a: Array, b: Array) -> float:
-    squares = 0.0
+def _measure_round(game: Game) -> tuple[float, float]:
+    """How far the fit has moved since the last review, and the cosine with the move before."""
+    weights, residual = game.weights[DESCENT], game.residual[DESCENT]
+    before, last = game.reviewed[0], game.reviewed[1]
+    squares, last_squares, product = 0.0, 0.0, 0.0
     for i in range(len(weights)):
-        squares += weights[i] * (a[i] - b[i]) * (a[i] - b[i])
-    return math.sqrt(squares)
+        move = residual[i] - before[i]
+        squares += weights[i] * move * move
+        last_squares += weights[i] * last[i] * last[i]
+        product += weights[i] * move * last[i]
+        before[i], last[i] = residual[i], move
+    return math.sqrt(squares), product / (math.sqrt(squares) * math.sqrt(last_squares))
 
 
 @kernel
-def review(game: Game, coef: Array, before: Array, pending: float) -> float:
-    """End a round: return how far it moved the fit, in standard errors, and adapt the memory.
+def review(game: Game, coef: Array, pending: float) -> float:
+    """End a round: adapt the memory, and return how far the fit moved, in standard errors.
 
-    `before` holds the residual at the last review. `pending` is a further move that the
-    optimality conditions still ask for. The fit has converged when the result is small.
+    `pending` is a further move that the optimality conditions still ask for.
     """
-    weights, residual = game.weights[DESCENT], game.residual[DESCENT]
-    moved = math.hypot(_distance(weights, residual, before), pending)
-    copy(residual, before)
-    noise = _distance(weights, residual, game.residual[ASCENT])
-    if game.blocks.average and 0.0 < moved <= NOISE_MARGIN * noise:
-        game.rate[DESCENT] *= 0.5
+    moved, cosine = _measure_round(game)
+    if game.blocks.average and game.blocks.window < game.blocks.n_blocks:
+        factor = 0.5 if cosine < NOISY else 2.0 if cosine > STEADY else 1.0
+        game.rate[DESCENT] = min(factor * game.rate[DESCENT], game.rate[ASCENT])
+    moved = math.hypot(moved, pending)
     squared_error = game.variance[DESCENT] * max(count_nonzero(coef), 1) / len(game.order)
     return moved / math.sqrt(squared_error) if moved > ROUNDING else 0.0

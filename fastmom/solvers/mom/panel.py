@@ -38,7 +38,7 @@ def solve_panel(
     """Improve `coef` in place, under the penalty Σ thresholdsⱼ·|coefⱼ| beside ‖r‖/√n.
 
     `panel[j]` is a standardised column. Those past `len(thresholds)` are not penalised, so an
-    intercept is a last row of ones. `sigma` is a guess or infinity, steps use only `eligible`
+    intercept is a last row of ones. `sigma` is a guess or infinity, blocks hold only `eligible`
     rows, and `tol` is in standard errors. With the m `columns` of a design, on all its rows:
 
         panel = np.ones((m + 1, n))
@@ -47,21 +47,24 @@ def solve_panel(
         fit = solve_panel(panel, y, np.full(m, alpha), coef, sigma, eligible, blocks, 8, 1.0, stop)
         intercept = coef[m]
     """
-    before, coefs = np.empty(len(y)), np.empty((2, len(coef)))
-    copy(y, before)
+    residual, rows, coefs = np.empty(len(y)), np.empty(len(y), np.int64), np.empty((2, len(coef)))
+    n_rows, loss = 0, Loss(True, 1.0, math.inf)
+    for i in range(len(y)):
+        residual[i], rows[n_rows] = y[i], i
+        n_rows += eligible[i]
     for j in range(len(coef)):
-        axpy(-coef[j], panel[j], before)
+        axpy(-coef[j], panel[j], residual)
         coefs[DESCENT, j] = coefs[ASCENT, j] = coef[j]
-    game = new_game(blocks, np.arange(len(y)), before, eligible, sigma)
-    loss = Loss(True, 1.0, math.inf)
-    rule = Sweep(panel, coefs, Norm(L1, thresholds, game.order[:0], 0, before[:0]))
+    game = new_game(blocks, rows[: max(n_rows, 1)], residual, sigma)
+    rule = Sweep(panel, coefs, Norm(L1, thresholds, rows[:0], 0, residual[:0]))
     n_iter, converged = 0, False
     while n_iter < max_iter and not (converged or stop[0]):
         length = round_length(game, n_iter, max_iter)
         play(game, loss, rule, None, stop, length)
         n_iter += length
-        converged = review(game, coefs[DESCENT], before, 0.0) < tol
+        converged = review(game, coefs[DESCENT], 0.0) < tol
     copy(coefs[DESCENT], coef)
     for i in range(len(y)):
         game.depth[i] /= max(n_iter, 1)
-    return PanelFit(math.sqrt(game.variance[DESCENT]), before, game.depth, n_iter, converged)
+    sigma = math.sqrt(game.variance[DESCENT])
+    return PanelFit(sigma, game.residual[DESCENT], game.depth, n_iter, converged)

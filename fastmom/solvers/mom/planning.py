@@ -42,7 +42,7 @@ def block_count(n_rows: int, n_cols: int, sparsity: int, outlier_fraction: float
 def _sigma_bound(problem: Problem, blocks: Blocks) -> float:
     """The MOM standard deviation of the centred y (Corollary 4.6), with a margin."""
     n = len(problem.y)
-    game = new_game(blocks, np.arange(n), problem.y, np.empty(0, np.bool_), math.inf)
+    game = new_game(blocks, np.arange(n), problem.y, math.inf)
     draw_and_score(game, problem.design.threads, DESCENT, 0.0)
     update_variance(game, DESCENT)
     return SIGMA_MAX_MARGIN * math.sqrt(game.variance[DESCENT])
@@ -74,7 +74,7 @@ def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Pl
     """Settle the start, the sparsity by Lepski's rule, and a squared loss's σ by its twin."""
     n, d, common = len(problem.y), len(problem.start), options.common
     if len(common.coef_init) == 0 and (options.n_blocks or n) >= MIN_ROBUST_BLOCKS:
-        find_start(problem)
+        find_start(problem, common.seed)
     given, noise = penalty_given(common), common.sigma / response.scale
     known = max(common.sparsity, 1) if given or is_ranked(options) else common.sparsity
     grid, best = sparsities(n, d, known, common.max_sparsity), 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, routine
+from fastmom.kernels.selection import select
 from fastmom.solvers.design import Design, rescaled
 from fastmom.solvers.mom.game import Blocks, wild_factor
 from fastmom.solvers.mom.losses import Loss
@@ -33,7 +34,7 @@ class Plan(NamedTuple):
     blocks: Blocks
     loss: Loss
     solver: int
-    eligible: Array  # flags for the rows that steps may use
+    rows: Array  # those that are dealt into blocks, ascending
     sparsity: int
     max_iter: int
     tol: float
@@ -59,13 +60,16 @@ def new_problem(columns: Columns, response: Response, options: MomOptions) -> Pr
 
 @routine
 def admitted_rows(problem: Problem, n_blocks: int) -> Array:
-    """Flags for all rows but those whose x alone is too large for a clean block.
+    """All rows to fit but those whose x alone is too large for a clean block.
 
     Such a row is so stiff that a step on it pins the fit, however small its residual.
     """
-    n, d = len(problem.y), len(problem.start)
-    limit = wild_factor(len(problem.rows), n_blocks) * d
-    admitted = np.zeros(n, np.bool_)
+    n, count = len(problem.rows), 0
+    admitted, sizes = np.empty(n, np.int64), np.empty(n)
+    for k in range(n):
+        sizes[k] = problem.row_size[problem.rows[k]]
+    limit = wild_factor(n, n_blocks) * max(select(sizes, n // 2), len(problem.start))
     for i in problem.rows:
-        admitted[i] = problem.row_size[i] <= limit or n_blocks < MIN_ROBUST_BLOCKS
-    return admitted
+        admitted[count] = i
+        count += problem.row_size[i] <= limit or n_blocks < MIN_ROBUST_BLOCKS
+    return admitted[:count]

@@ -46,15 +46,15 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
         members[m], start[m] = p, problem.start[j] / penalty.stretch[j]
         m += start[m] != 0.0
     work = new_working_set(problem, members[:m], np.empty((2, m + 1)), plan.solver)
-    residual, rows = np.empty(n), np.empty(len(problem.rows), np.int64)
+    residual, rows = np.empty(n), np.empty(len(plan.rows), np.int64)
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     for k in range(len(rows)):
-        rows[k], residual[k] = problem.rows[k], residual[problem.rows[k]]  # the rows ascend
+        rows[k], residual[k] = plan.rows[k], residual[plan.rows[k]]  # the rows ascend
     start[m] = select(residual[: len(rows)], len(rows) // 2) if problem.fit_intercept else 0.0
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     copy(start, work.rule.coef[DESCENT])
     copy(start, work.rule.coef[ASCENT])
-    game = new_game(plan.blocks, rows, residual, plan.eligible, math.inf)
+    game = new_game(plan.blocks, rows, residual, math.inf)
     choose_rows(game, plan.loss, problem.design.threads, DESCENT)
     return game, work
 
@@ -80,7 +80,9 @@ def full_coef(problem: Problem, work: WorkingSet) -> Array:
 
 
 @routine
-def _outcome(problem: Problem, game: Game, work: WorkingSet, n_iter: int, converged: bool) -> Outcome:
+def _outcome(
+    problem: Problem, game: Game, work: WorkingSet, n_iter: int, converged: bool
+) -> Outcome:
     n, own = len(problem.y), work.rule.coef[DESCENT]
     coef, residual, depth = full_coef(problem, work), np.empty(n), np.empty(n)
     compute_residual(problem.y, work.rule.columns, own, residual)
@@ -95,12 +97,10 @@ def solve(problem: Problem, plan: Plan) -> Outcome:
     """Play until the fit has converged, or for `plan.max_iter` iterations."""
     design, n_iter, converged = problem.design, 0, False
     game, work = set_up(problem, plan)
-    before = np.empty(len(problem.y))
-    copy(game.residual[DESCENT], before)
     while not design.stop[0]:
         work, pending = refresh(problem, game, work, plan.loss)
         if n_iter:
-            converged = review(game, work.rule.coef[DESCENT], before, pending) < plan.tol
+            converged = review(game, work.rule.coef[DESCENT], pending) < plan.tol
         if converged or n_iter == plan.max_iter:
             break
         length = round_length(game, n_iter, plan.max_iter)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import copy, dot
+from fastmom.kernels.linalg import copy
 from fastmom.kernels.norms import SORTED_L1
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import combine, correlate
@@ -27,50 +27,66 @@ USUAL_RATIO = 2.0  # a size within this factor of the median is usual even if mo
 RESPONSE_CAP = 2.5  # in scales of y
 POWER_STEPS, POWER_COLUMNS = 5, 32
 SIDE_SHARE = 0.7  # the rows that a one-sided game keeps
+TIE = 1e-9  # equal rows stay together, whatever the rounding
 # A one-sided game must cut σ to this share, which chance alone does not do from 100 rows on.
 CLEAR_WIN = 0.8
+BLOCK_SIZE = 2
 TOL, MAX_ITER = 2.0, 32
 
 
 @routine
+def _lowest(rows: Array, values: Array, limit: float) -> Array:
+    """Those of `rows` whose values are at most `limit`."""
+    kept, count = np.empty(len(rows), np.int64), 0
+    for i in rows:
+        kept[count] = i
+        count += values[i] <= limit
+    return kept[:count]
+
+
+@routine
+def _quantile(rows: Array, values: Array, share: float) -> float:
+    scratch = np.empty(len(rows))
+    for k in range(len(rows)):
+        scratch[k] = values[rows[k]]
+    return select(scratch, int(share * len(rows)))
+
+
+@routine
 def _usual_rows(problem: Problem) -> Array:
-    """Flags for the rows whose size is neither unusually large nor unusually small."""
-    n = len(problem.y)
-    usual, logs, scratch = admitted_rows(problem, n), np.empty(n), np.empty(n)
-    for i in range(n):
-        logs[i] = scratch[i] = math.log(1.0 + problem.row_size[i])
-    center = select(scratch, n // 2)
-    for i in range(n):
-        logs[i] = scratch[i] = abs(logs[i] - center)
-    reach = max(USUAL_DEVIATIONS * select(scratch, n // 2), math.log(USUAL_RATIO))
-    for i in range(n):
-        usual[i] &= logs[i] <= reach
-    return usual
+    """The rows whose size is neither unusually large nor unusually small."""
+    rows, logs = admitted_rows(problem, len(problem.rows)), np.empty(len(problem.y))
+    for i in rows:
+        logs[i] = math.log(1.0 + problem.row_size[i])
+    center = _quantile(rows, logs, 0.5)
+    for i in rows:
+        logs[i] = abs(logs[i] - center)
+    reach = USUAL_DEVIATIONS * _quantile(rows, logs, 0.5)
+    return _lowest(rows, logs, max(reach, math.log(USUAL_RATIO)))
 
 
-@kernel
-def _normalize(v: Array, rows: Array) -> None:
-    """Give `v` mean 0 and length at most 1 on the flagged `rows`, and zero it elsewhere."""
-    total, count = 0.0, 0
-    for i in range(len(v)):
-        total, count = total + v[i] * rows[i], count + rows[i]
-    for i in range(len(v)):
-        v[i] = v[i] - total / count if rows[i] else 0.0
-    unit = 1.0 / max(math.sqrt(dot(v, v)), 1.0)
-    for i in range(len(v)):
-        v[i] *= unit
+@routine
+def _normalized(v: Array, rows: Array) -> Array:
+    """`v` with mean 0 and length at most 1 on `rows`, and zero elsewhere."""
+    out, mean, squares = np.zeros(len(v)), 0.0, 0.0
+    for i in rows:
+        mean += v[i] / len(rows)
+    for i in rows:
+        squares += (v[i] - mean) ** 2
+    for i in rows:
+        out[i] = (v[i] - mean) / max(math.sqrt(squares), 1.0)
+    return out
 
 
 @routine
 def _leading_position(problem: Problem, rows: Array) -> Array:
     """Where each row lies along a sparse leading direction of X, found by power steps from y."""
-    stretch, position = problem.penalty.stretch, np.empty(len(rows))
+    stretch, position = problem.penalty.stretch, np.empty(len(problem.y))
     claim = np.empty(len(stretch))
-    for i in range(len(rows)):
+    for i in rows:
         position[i] = min(max(problem.y[i], -RESPONSE_CAP), RESPONSE_CAP)
     for _ in range(POWER_STEPS):
-        _normalize(position, rows)
-        pull = correlate(problem.design, position, False)
+        pull = correlate(problem.design, _normalized(position, rows), False)
         for j in range(len(claim)):
             claim[j] = abs(pull[j]) / stretch[j]
         columns = strongest(claim, POWER_COLUMNS)
@@ -78,18 +94,6 @@ def _leading_position(problem: Problem, rows: Array) -> Array:
             pull[k] = pull[columns[k]] / stretch[columns[k]] ** 2
         combine(problem.design, columns, pull[: len(columns)], False, position)
     return position
-
-
-@routine
-def _one_side(position: Array, sign: float, rows: Array) -> Array:
-    """The flagged `rows` without those that lie furthest towards `sign`."""
-    scratch, part = np.empty(len(rows)), np.empty(len(rows), np.bool_)
-    for i in range(len(rows)):
-        scratch[i] = sign * position[i]
-    cutoff = select(scratch, int(SIDE_SHARE * len(rows)))
-    for i in range(len(rows)):
-        part[i] = rows[i] and sign * position[i] <= cutoff + 1e-9 * abs(cutoff)  # ties stay together
-    return part
 
 
 @kernel
@@ -104,14 +108,21 @@ def _start_penalty(problem: Problem) -> float:
 
 
 @routine
-def find_start(problem: Problem) -> None:
-    """Set `problem.start`. Each row is its own block here, which withstands the most bad rows."""
-    usual, blocks = _usual_rows(problem), Blocks(len(problem.rows), 0, False, True, 0)
-    position, loss = _leading_position(problem, usual), Loss(True, _start_penalty(problem), math.inf)
+def find_start(problem: Problem, seed: int) -> None:
+    """Set `problem.start` to the result of the game that has the least median residual."""
+    usual, loss = _usual_rows(problem), Loss(True, _start_penalty(problem), math.inf)
+    position, side = _leading_position(problem, usual), np.empty(len(problem.y))
     best, bar = problem.start, math.inf
     for sign in (0.0, 1.0, -1.0):
-        rows = _one_side(position, sign, usual)
+        for i in usual:
+            side[i] = sign * position[i]
+        cutoff = _quantile(usual, side, SIDE_SHARE)
+        rows = _lowest(usual, side, cutoff + TIE * abs(cutoff))
+        blocks = Blocks(max(len(rows) // BLOCK_SIZE, 1), 0, True, True, seed)
         fit = solve(problem, Plan(blocks, loss, CD, rows, 0, MAX_ITER, TOL))
-        if fit.noise < bar:
-            best, bar = fit.coef, CLEAR_WIN * fit.noise
+        for i in usual:
+            side[i] = abs(fit.residual[i])
+        spread = _quantile(usual, side, 0.5)
+        if spread < bar:
+            best, bar = fit.coef, CLEAR_WIN * spread
     copy(best, problem.start)
