@@ -12,7 +12,7 @@ from fastmom.api.mom_options import check_mom_options, standardize
 from fastmom.jit import Array, frozen
 from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
 from fastmom.kernels.matrix import SPARSE, Matrix
-from fastmom.solvers.mom.game import ASCENT, DESCENT, Game
+from fastmom.solvers.mom.game import ASCENT, DESCENT, FLOOR, Game
 from fastmom.solvers.mom.loop import choose_rows, review, round_length, step_level
 from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.mom.problem import Plan, Problem
@@ -64,7 +64,9 @@ class _Setting(NamedTuple):
     plan: Plan
 
 
-def _report(setting: _Setting, game: Game, work: WorkingSet, penalized: bool) -> tuple:
+def _report(
+    setting: _Setting, game: Game, work: WorkingSet, penalized: bool
+) -> tuple[Array, float, float, float]:
     """The coefficients, the intercept, σ and the objective."""
     Z, response, problem, plan = setting
     own, scale = work.rule.coef[DESCENT], response.scale
@@ -81,7 +83,8 @@ def _iterations(setting: _Setting, prox: _OwnProx | None) -> Iterator[Iteration]
     game, work = set_up(problem, plan)
     step, pending = prox.step if prox else take_step, 0.0
     work = refresh(problem, game, work, loss)[0]
-    if prox:  # it sees all coefficients at once
+    if prox:  # it sees all coefficients at once, so no pass over X follows
+        game.sigma_range[:, FLOOR] = 0.0
         work = regroup(problem, game, work, np.ones(len(problem.start)), len(problem.start))
     round_end, converged = round_length(game, 0, plan.max_iter), False
     for n_iter in range(1, plan.max_iter + 1):

@@ -32,8 +32,9 @@ from fastmom.kernels.steps import (
     weighted_squares,
 )
 
-# ρ, over the mean diagonal of H. The best ρ is the geometric mean of H's extreme eigenvalues.
-RHO_SHARE = 0.5
+# The first ρ, over the mean diagonal of H. The best is the geometric mean of H's extreme
+# eigenvalues, so ρ then moves to balance the residuals, within a range that keeps H + ρI sound.
+RHO_SHARE, BALANCE_EVERY, BALANCE_FACTOR, RHO_RANGE = 0.5, 32, 4.0, 1e8
 # The factor is rebuilt once this share of the block's weight is missing from it.
 STALE_SHARE = 0.05
 
@@ -87,7 +88,9 @@ def _factorize(block: Block, memory: Memory) -> None:
         _gram_of_columns(block, memory)
     for j in range(m):
         trace += weighted_squares(block.weights, block.columns[j])
-    rho = RHO_SHARE * trace / m if trace > 0.0 else 1.0
+    usual = RHO_SHARE * trace / m if trace > 0.0 else 1.0
+    rho = 1.0 / memory.state[STRIDE] if memory.state[STRIDE] > 0.0 else usual
+    rho = min(max(rho, usual / RHO_RANGE), usual * RHO_RANGE)
     for a in range(size):
         system[a, a] += rho
         if not cholesky_append(system, a):  # ρ was lost to rounding beside a huge column
@@ -131,6 +134,19 @@ def _prepare(block: Block, coef: Array, memory: Memory) -> None:
 
 
 @kernel
+def _rho_factor(coef: Array, point: Array, dual: Array, old_dual: Array, rho: float) -> float:
+    """The factor for ρ that brings the relative primal and dual residuals closer together."""
+    primal, change = 0.0, 0.0
+    for j in range(len(coef)):
+        primal += ((dual[j] - old_dual[j]) / rho) ** 2
+        change += (rho * (point[j] - coef[j])) ** 2
+    primal, change = primal * dot(dual, dual), change * dot(point, point)
+    if max(primal, change) <= BALANCE_FACTOR**4 * min(primal, change):
+        return 1.0
+    return BALANCE_FACTOR if primal > change else 1.0 / BALANCE_FACTOR
+
+
+@kernel
 def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
     """One ADMM step; `coef` is the sparse iterate z. The first on a new memory only sets u."""
     m, n = block.columns.shape
@@ -138,11 +154,17 @@ def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memor
         return False
     _prepare(block, coef, memory)
     point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
+    old_dual, stride, count = memory.by_column[SPARE], memory.state[STRIDE], memory.state[COUNT]
+    copy(dual, old_dual)
     copy(point, dual)
-    prox(norm, point, memory.state[STRIDE] * level)
+    prox(norm, point, stride * level)
     for j in range(m):
-        dual[j] = (dual[j] - point[j]) / memory.state[STRIDE]
-    if memory.state[COUNT] != 0.0:
+        dual[j] = (dual[j] - point[j]) / stride
+    if count % BALANCE_EVERY == BALANCE_EVERY - 1:
+        memory.state[STRIDE] /= _rho_factor(coef, point, dual, old_dual, 1.0 / stride)
+        if memory.state[STRIDE] != stride:
+            _factorize(block, memory)
+    if count != 0.0:
         predict_move(block, coef, memory)
         make_move(block, coef, memory)
     memory.state[COUNT] += 1.0

@@ -13,11 +13,14 @@ from fastmom.solvers.solution import ROUNDING
 
 DESCENT, ASCENT = range(2)  # the estimate, and its adversary
 LOSSES, SCORES, SCRATCH = range(3)  # the rows of `Game.by_block`
+FLOOR, CEILING = range(2)
 
 # The default window, as a share of the blocks: see asv_benchmarks/calibration/mom.py.
 WINDOW_SHARE = 0.75
 # A sum of b squared Gaussian residuals passes (2b + WILD_MARGIN)·σ² once in 2,000 times at most.
 WILD_MARGIN = 12.0
+# A row this far past that limit loses its past weight too. Nearer ones fade, or they would flicker.
+FORGET_FACTOR = 4.0
 THREADED_ROWS = 2**15  # with fewer, scoring takes less time than waking the threads
 
 
@@ -46,6 +49,7 @@ class Game(NamedTuple):
     weights: Array
     variance: Array  # the MOM estimate of σ²
     rate: Array  # the share of the newest window in `weights` and `variance`
+    sigma_range: Array  # the FLOOR and CEILING of the σ that scales the penalty
 
 
 @routine
@@ -63,6 +67,8 @@ def new_game(blocks: Blocks, rows: Array, residual: Array, sigma: float) -> Game
         residuals[DESCENT, i] = residuals[ASCENT, i] = reviewed[0, i] = residual[i]
     for i in rows:
         weights[DESCENT, i] = weights[ASCENT, i] = 1.0 / len(rows)
+    sigma_range = np.zeros((2, 2))
+    sigma_range[DESCENT, CEILING] = sigma_range[ASCENT, CEILING] = math.inf
     return Game(
         Blocks(count, window, blocks.shuffle and count > 1, blocks.average, blocks.seed),
         rows,
@@ -75,6 +81,7 @@ def new_game(blocks: Blocks, rows: Array, residual: Array, sigma: float) -> Game
         weights,
         np.full(2, sigma * sigma),
         np.full(2, rate),
+        sigma_range,
     )
 
 
@@ -137,7 +144,8 @@ def weigh_rows(game: Game, player: int, n_central: int) -> None:
     kept, added = 1.0 - game.rate[player], game.rate[player] / max(n_central, 1)
     credit = 1.0 if player == DESCENT else 0.0
     for i in range(len(weights)):
-        tame = residual[i] * residual[i] <= limit
-        weight = kept * weights[i] + (added if central[i] else 0.0)
-        weights[i] = weight if tame else 0.0
-        depth[i] += credit if tame & central[i] else 0.0
+        square = residual[i] * residual[i]
+        used = central[i] & (square <= limit)
+        old = kept * weights[i] if square <= FORGET_FACTOR * limit else 0.0
+        weights[i] = old + (added if used else 0.0)
+        depth[i] += credit if used else 0.0

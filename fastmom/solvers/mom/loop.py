@@ -14,7 +14,9 @@ from fastmom.jit import Array, kernel, reducer
 from fastmom.kernels.steps import Block
 from fastmom.solvers.mom.game import (
     ASCENT,
+    CEILING,
     DESCENT,
+    FLOOR,
     Game,
     draw_and_score,
     pick_window,
@@ -25,9 +27,14 @@ from fastmom.solvers.mom.losses import Loss, handicap, penalty_level
 from fastmom.solvers.mom.rules import count_nonzero, take_step
 from fastmom.solvers.solution import ROUNDING
 
-MIN_ROUND = 4
+MIN_ROUND, LONG_ROUND = 4, 128
+# Near an exact fit, a σ that followed each rise of ADMM's residual would feed it.
+SIGMA_GROWTH = 1.002
 # Kesten's rule, on the cosine of two rounds' moves: noise gives about −½, and progress about 1.
 NOISY, STEADY = 0.25, 0.75
+# The game need not have a point of rest, and may circle within a standard error or so. Once the
+# memory is longer than this, a move is therefore measured per iteration rather than per round.
+FULL_MEMORY = 16
 
 
 @kernel
@@ -60,13 +67,19 @@ def step_level(game: Game, loss: Loss, player: int) -> float:
     for i in range(len(weights)):
         total += weights[i]
         squares += weights[i] * residual[i] * residual[i]
-    return total * penalty_level(loss, squares / total) if total > 0.0 else 0.0
+    sigma = math.sqrt(squares / total) if total > 0.0 else 0.0
+    if game.blocks.n_blocks == 1:
+        bounds = game.sigma_range[player]
+        sigma = max(min(sigma, bounds[CEILING]), bounds[FLOOR])
+        bounds[CEILING] = SIGMA_GROWTH * sigma
+    return total * penalty_level(loss, sigma)
 
 
 @kernel
 def round_length(game: Game, n_iter: int, max_iter: int) -> int:
     """Iterations until the next `review`: enough to renew the weights, and to see a slow drift."""
-    return min(max(MIN_ROUND, int(2.0 / game.rate[DESCENT]), n_iter // 4), max_iter - n_iter)
+    renewal = int(min(2.0 / game.rate[DESCENT], max_iter))
+    return min(max(MIN_ROUND, renewal, min(n_iter // 4, LONG_ROUND)), max_iter - n_iter)
 
 
 @reducer
@@ -91,6 +104,7 @@ def review(game: Game, coef: Array, pending: float) -> float:
     `pending` is a further move that the optimality conditions still ask for.
     """
     moved, cosine = _measure_round(game)
+    moved *= min(1.0, FULL_MEMORY * game.rate[DESCENT] / game.rate[ASCENT])
     if game.blocks.average and game.blocks.window < game.blocks.n_blocks:
         factor = 0.5 if cosine < NOISY else 2.0 if cosine > STEADY else 1.0
         game.rate[DESCENT] = min(factor * game.rate[DESCENT], game.rate[ASCENT])

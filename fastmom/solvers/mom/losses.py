@@ -3,7 +3,6 @@
 Equation numbers refer to Finocchio, Derumigny and Proksch.
 """
 
-import math
 from typing import NamedTuple
 
 from fastmom.jit import kernel
@@ -37,6 +36,6 @@ def handicap(loss: Loss, sigma: float, rival_sigma: float) -> float:
 
 
 @kernel
-def penalty_level(loss: Loss, mean_square: float) -> float:
-    """The factor of the norm beside half the mean squared residual of the rows in a step."""
-    return loss.alpha * min(math.sqrt(mean_square), loss.sigma_max) if loss.root else loss.alpha
+def penalty_level(loss: Loss, sigma: float) -> float:
+    """The factor of the norm beside half the mean squared residual, whose root is `sigma`."""
+    return loss.alpha * min(sigma, loss.sigma_max) if loss.root else loss.alpha

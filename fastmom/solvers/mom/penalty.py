@@ -13,7 +13,6 @@ from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.options import Options
 from fastmom.solvers.tuning import slope_weights, sparsity_grid
 
-
 # MOM drops rows that fit badly, so it overfits under a weaker penalty than least squares does.
 # The sparsities that it tries must be within the reach of one row in this many.
 ROW_RESERVE = 3

@@ -14,7 +14,6 @@ from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import Columns, Response
 from fastmom.solvers.units import standard_factors, standard_start
 
-
 MIN_ROBUST_BLOCKS = 3  # the median of fewer withstands no bad block
 
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, routine
+from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import copy
 from fastmom.kernels.selection import select
-from fastmom.solvers.mom.game import ASCENT, DESCENT, Game, new_game
+from fastmom.solvers.mom.game import ASCENT, DESCENT, FLOOR, Game, new_game
 from fastmom.solvers.mom.loop import choose_rows, play, review, round_length, step_level
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.problem import Plan, Problem
 from fastmom.solvers.mom.rules import count_nonzero
 from fastmom.solvers.mom.working_set import (
+    Survey,
     WorkingSet,
     compute_residual,
     new_working_set,
@@ -22,6 +23,7 @@ from fastmom.solvers.mom.working_set import (
 )
 
 MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
+FLOOR_TOL, FLOOR_STEP = 1e-6, 0.25
 
 
 class Outcome(NamedTuple):
@@ -56,17 +58,32 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
     copy(start, work.rule.coef[ASCENT])
     game = new_game(plan.blocks, rows, residual, math.inf)
     choose_rows(game, plan.loss, problem.design.threads, DESCENT)
+    if plan.loss.root and plan.blocks.n_blocks == 1:
+        game.sigma_range[:, FLOOR] = FLOOR_STEP * math.sqrt(game.variance[DESCENT])
     return game, work
+
+
+@kernel
+def _lower_floor(game: Game, found: Survey) -> float:
+    """Lower the floor on σ once the problem above it is solved. Returns the move it holds back.
+
+    With a single block and more columns than rows, σ can fall to 0 faster than the steps follow.
+    The penalty would vanish with it, and leave any exact fit looking optimal.
+    """
+    floor, sigma = game.sigma_range[DESCENT, FLOOR], math.sqrt(game.variance[DESCENT])
+    if found.pending <= FLOOR_TOL * found.shrinkage:
+        game.sigma_range[:, FLOOR] = FLOOR_STEP * min(floor, sigma)
+    return found.shrinkage * (1.0 - sigma / floor) if floor > sigma else 0.0
 
 
 @routine
 def refresh(problem: Problem, game: Game, work: WorkingSet, loss: Loss) -> tuple[WorkingSet, float]:
     """Pass over X: the working set for the next round, and the move that is still pending."""
-    pending, outgrown, claim = survey(problem, game, work, step_level(game, loss, DESCENT))
-    if outgrown:
+    found = survey(problem, game, work, step_level(game, loss, DESCENT))
+    if found.outgrown:
         support = count_nonzero(work.rule.coef[DESCENT])
-        work = regroup(problem, game, work, claim, support + max(support, MIN_GROWTH))
-    return work, pending
+        work = regroup(problem, game, work, found.claim, support + max(support, MIN_GROWTH))
+    return work, found.pending + _lower_floor(game, found)
 
 
 @routine

@@ -25,6 +25,15 @@ class WorkingSet(NamedTuple):
     rule: Stepper  # on the members' columns, then the intercept's
 
 
+class Survey(NamedTuple):
+    """What a proximal-gradient step on all columns would do."""
+
+    pending: float  # how far it would move the estimate: 0 at the optimum
+    shrinkage: float  # how much of the gradient the penalty takes away
+    outgrown: bool  # whether it would leave the working set
+    claim: Array  # each position's, to be in the next working set
+
+
 @routine
 def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) -> WorkingSet:
     """`coef` has a row for each player, with the intercept last."""
@@ -63,25 +72,23 @@ def gradient_point(problem: Problem, game: Game, work: WorkingSet) -> tuple[Arra
 
 
 @routine
-def survey(
-    problem: Problem, game: Game, work: WorkingSet, level: float
-) -> tuple[float, bool, Array]:
-    """How far a proximal-gradient step on all columns would move the estimate.
-
-    Also whether it would leave the working set, and each position's claim to be in the next one.
-    """
+def survey(problem: Problem, game: Game, work: WorkingSet, level: float) -> Survey:
+    """Try a proximal-gradient step on all columns."""
     penalty = problem.penalty
-    coef, point = gradient_point(problem, game, work)
-    claim, squares = np.empty(len(point)), 0.0
-    copy(point, claim)
+    coef, target = gradient_point(problem, game, work)
+    point, claim, pending, shrinkage = np.empty(len(coef)), np.empty(len(coef)), 0.0, 0.0
+    copy(target, point)
+    copy(target, claim)
     norm_prox(penalty.norm, point, level)
     norm_prox(penalty.norm, claim, NEAR * level)
     for p in range(len(point)):
-        squares += ((point[p] - coef[p]) / penalty.stretch[penalty.columns[p]]) ** 2
+        stretch = penalty.stretch[penalty.columns[p]]
+        pending += ((point[p] - coef[p]) / stretch) ** 2
+        shrinkage += ((point[p] - target[p]) / stretch) ** 2
         claim[p] = math.inf if coef[p] != 0.0 else max(abs(claim[p]), abs(point[p]))
     for position in work.members:
         point[position] = 0.0
-    return math.sqrt(squares), count_nonzero(point) > 0, claim
+    return Survey(math.sqrt(pending), math.sqrt(shrinkage), count_nonzero(point) > 0, claim)
 
 
 @routine
