@@ -4,6 +4,7 @@ __version__ = "0.1.0"
 from fastmom.api.convex import *  # noqa: F403
 from fastmom.api.criterion import *  # noqa: F403
 from fastmom.api.cross_validation import *  # noqa: F403
+from fastmom.api.fit import *  # noqa: F403
 from fastmom.api.iterate import *  # noqa: F403
 from fastmom.api.lepski import *  # noqa: F403
 from fastmom.api.mom import *  # noqa: F403

@@ -42,6 +42,7 @@ class Fit:
     sigma_max: float | None = None  # the bound σ₊ of the robust square-root Lasso
     depth: Array | None = None  # MOM fits, per row: how often it was in the central blocks
     mom: "Fit | None" = None  # the raw MOM estimate, where there was a refit
+    trusted: Array | None = None  # flags of the rows that the refit used
     format_version: int = FORMAT_VERSION
 
     @property

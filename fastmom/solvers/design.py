@@ -178,3 +178,16 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
         for b in range(a):
             out[b, a] = out[a, b]
     return out
+
+
+@routine
+def take_rows(source: Source, rows: Array) -> Source:
+    """A row-major copy of some rows of a dense X."""
+    values, _, _, layout, n, d = source
+    row_step, column_step = (d, 1) if layout == BY_ROW else (1, n)
+    out = np.empty(len(rows) * d, values.dtype)
+    for k in range(len(rows)):
+        row, line = values[rows[k] * row_step :], out[k * d :]
+        for j in range(d):
+            line[j] = row[j * column_step]
+    return dense_source(out, True, len(rows), d)

@@ -1,0 +1,55 @@
+"""The refit on trusted rows: least squares on the strong columns, shrinkage on the weak."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, routine
+from fastmom.solvers.robust.descent import Entrant, settle
+from fastmom.solvers.robust.model import Task
+from fastmom.solvers.robust.noise import sum_within, trimmed_sigma, trust_limit
+from fastmom.solvers.robust.recovery import admit_rows, recover_rare_columns
+from fastmom.solvers.robust.screen import REMOTE, Screen
+from fastmom.solvers.robust.shrink import Shrunk, shrink
+from fastmom.solvers.robust.stepwise import stepwise
+from fastmom.solvers.robust.tail import fit_tail, tail_helps
+from fastmom.solvers.robust.ties import Ties
+
+MAX_RECOVERIES = 16
+
+
+class Refit(NamedTuple):
+    shrunk: Shrunk
+    trusted: Array  # weights of 1 on the rows that it was fitted to
+    sigma: float
+    limit: float  # the largest residual that is no outlier
+    n_steps: int
+
+
+@routine
+def refit(task: Task, winner: Entrant, screen: Screen, ties: Ties) -> Refit:
+    n, none = len(task.y), np.empty(0)
+    rows, weights = admit_rows(task, winner, screen, ties.eligible)
+    near = ties.eligible.copy()
+    for i in range(n):
+        near[i] &= screen.kind[i] != REMOTE
+    model, n_steps = stepwise(task, winner.model, weights, none, 0), 1
+    for attempt in range(MAX_RECOVERIES):
+        settled = settle(task, model, rows)
+        model, found = recover_rare_columns(task, settled.model, settled.limit, near)
+        n_steps += settled.n_steps
+        if not found:
+            break
+    weights = settled.weights
+    shrunk = shrink(task, settled.model, weights, ties.copies)
+    tail = fit_tail(task, settled, rows)
+    if tail.limit > settled.limit:
+        wide, n_steps = shrink(task, tail.model, tail.weights, ties.copies), n_steps + tail.n_steps
+        # Of a count it is the mean that people want, and the tail is part of that.
+        if task.step > 0.0 or tail_helps(shrunk.model, weights, wide.model, tail.weights):
+            shrunk, weights = wide, tail.weights
+    model = shrunk.model
+    k = len(model.columns) + task.centered
+    limit = trust_limit(model.residual, rows, task.informative, k, model.floor, np.empty(n))
+    count, squares = sum_within(model.residual, rows, rows, limit)
+    return Refit(shrunk, weights, trimmed_sigma(count, squares, k), limit, n_steps)
