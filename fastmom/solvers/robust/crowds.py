@@ -6,16 +6,18 @@ No criterion on residuals can tell that from a good fit, so the starts leave cro
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, reducer, routine
+from fastmom.kernels.linalg import dot
 from fastmom.kernels.random import scramble
 from fastmom.solvers.design import combine
 from fastmom.solvers.robust.model import Task
+from fastmom.solvers.robust.noise import sum_within
 
 # Distances are measured on a sketch: up to SKETCHED columns, summed with random signs into a few.
 DIMENSIONS, SKETCHED = 8, 256
 PROBES = 48  # rows tried as a centre: they miss a crowd of 8% one time in fifty
-RADIUS = 0.1  # squared, over the mean squared distance of two rows
-MIN_ROWS, MIN_SHARE = 5, 0.04
+RADIUS = 0.1  # squared, over the mean squared distance of a row from the centre
+MIN_ROWS, MIN_SHARE = 5, 0.02
 # A crowd stands apart: a wider ball takes in few more rows. A smooth density, even along a line,
 # would give √SURROUNDINGS times as many.
 SURROUNDINGS, ISOLATION = 2.25, 1.25
@@ -31,42 +33,46 @@ def _sketch(task: Task) -> Array:
         signs = np.empty(len(columns))
         for k in range(len(columns)):
             j = columns[k] = columns[k] * d // width
-            signs[k] = task.precision[j] ** 0.5 * (
-                1 if scramble(np.uint64(j)) % np.uint64(2) else -1
-            )
+            sign = 1.0 if scramble(np.uint64(j)) % np.uint64(2) else -1.0
+            signs[k] = sign * task.precision[j] ** 0.5
         combine(task.design, columns, signs, False, sketch[line])
     return sketch
 
 
-@kernel
-def _distances(sketch: Array, probe: int, out: Array) -> None:
-    out[:] = 0.0
+@reducer
+def _count_near(sketch: Array, center: Array, rows: Array, radius: float, distance: Array) -> int:
+    """Fill in each squared `distance` from `center`, and count the `rows` within `radius`."""
+    distance[:] = 0.0
     for k in range(len(sketch)):
-        line, center = sketch[k], sketch[k, probe]
-        for i in range(len(out)):
-            out[i] += (line[i] - center) ** 2
+        line, origin = sketch[k], center[k]
+        for i in range(len(rows)):
+            distance[i] += (line[i] - origin) ** 2
+    count = 0
+    for i in range(len(rows)):
+        count += rows[i] & (distance[i] <= radius)
+    return count
 
 
 @routine
 def without_crowds(task: Task, rows: Array) -> Array:
     """`rows` less the crowds among them, as long as over half of all rows remain."""
     n, sketch = len(rows), _sketch(task)
-    radius = RADIUS * 2.0 * min(len(task.precision), SKETCHED)
-    rest, distance, n_left = rows.copy(), np.empty(n), 0
-    for i in range(n):
-        n_left += rows[i]
-    for k in range(min(n, PROBES)):
-        probe = k * n // min(n, PROBES)
-        if not rest[probe]:
+    radius = RADIUS * min(len(task.precision), SKETCHED)
+    rest, distance, center = rows.copy(), np.zeros(n), np.empty(len(sketch))
+    n_left, least = sum_within(distance, rows, rows, 0.0)[0], max(MIN_ROWS, MIN_SHARE * n)
+    for probe in range(0, n, max(1, n // PROBES)):
+        for k in range(len(sketch)):
+            center[k] = sketch[k, probe]
+        if not rest[probe] or _count_near(sketch, center, rest, 2.0 * radius, distance) < least:
             continue
-        _distances(sketch, probe, distance)
-        inner = outer = 0
         for i in range(n):
-            inner += rest[i] & (distance[i] <= radius)
-            outer += rest[i] & (distance[i] <= SURROUNDINGS * radius)
-        crowd = inner >= max(MIN_ROWS, MIN_SHARE * n) and outer <= ISOLATION * inner
-        if crowd and 2 * (n_left - inner) > n:
-            n_left -= inner
+            distance[i] = rest[i] & (distance[i] <= 2.0 * radius)
+        for k in range(len(sketch)):
+            center[k] = dot(distance, sketch[k]) / dot(distance, distance)
+        inner = _count_near(sketch, center, rest, radius, distance)
+        outer = sum_within(distance, rest, rest, SURROUNDINGS * radius)[0]
+        if least <= inner and outer <= ISOLATION * inner and 2 * (n_left - outer) > n:
+            n_left -= outer
             for i in range(n):
-                rest[i] &= distance[i] > radius
+                rest[i] &= distance[i] > SURROUNDINGS * radius
     return rest

@@ -34,7 +34,7 @@ def refit(task: Task, winner: Entrant, screen: Screen, ties: Ties) -> Refit:
     for i in range(n):
         near[i] &= screen.kind[i] != REMOTE
     model, n_steps = stepwise(task, winner.model, weights, none, 0), 1
-    for attempt in range(MAX_RECOVERIES):
+    for _ in range(MAX_RECOVERIES):
         settled = settle(task, model, rows)
         model, found = recover_rare_columns(task, settled.model, settled.limit, near)
         n_steps += settled.n_steps
