@@ -7,7 +7,7 @@ from fastmom.kernels.matrix import gather
 from fastmom.kernels.random import spread_sample
 from fastmom.solvers.mom.game import Blocks
 from fastmom.solvers.mom.panel import solve_panel
-from fastmom.solvers.mom.planning import PENALTY_RATIO, block_count
+from fastmom.solvers.mom.planning import block_count
 from fastmom.solvers.robust.descent import Entrant, trust
 from fastmom.solvers.robust.model import Task, to_dense
 from fastmom.solvers.robust.stepwise import candidates
@@ -35,7 +35,7 @@ def mom_estimate(task: Task, winner: Entrant, rows: Array, seed: int) -> Estimat
         y[i], eligible[i] = task.y[sample[i]], rows[sample[i]]
 
     sparsity = max(len(start.columns), 1)
-    alpha = PENALTY_RATIO * theory_penalty(len(sample), d, sparsity)
+    alpha = theory_penalty(len(sample), d, sparsity)
     dense, coef, thresholds = to_dense(start, d), np.full(len(panel), start.intercept), np.empty(m)
     for a in range(m):
         coef[a], thresholds[a] = dense[columns[a]], alpha

@@ -94,7 +94,7 @@ def recover_rare_columns(task: Task, model: Model, limit: float, rows: Array) ->
 
     loss = _capped_loss(residual, rows, limit)
     for _ in range(MAX_RARE_COLUMNS):
-        j = score.argmax()
+        j = int(score.argmax())
         if score[j] < 0.5 * task.threshold or size >= task.max_size or task.design.stop[0]:
             break
         score[j], column = 0.0, np.empty((1, n))
