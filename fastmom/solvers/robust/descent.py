@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, reducer, routine
 from fastmom.solvers.robust.model import Model, Task
 from fastmom.solvers.robust.noise import median_scale, mixture_cost, sum_within, trust_limit
 from fastmom.solvers.robust.stepwise import stepwise
+from fastmom.solvers.solution import OUTLIER_CUTOFF
 
 # Where the bisquare weights of an exploring descent reach zero, in noise scales. The gentle ones
 # are 89% efficient. The tight ones are the S-estimator's, which breaks down at one half.
@@ -18,7 +19,19 @@ PROBATION_PRICE = 0.5  # of the threshold: what a column costs in that loss
 MAX_STEPS = 40  # a support can grow by half in each
 # Trust has settled when it changes for under this share of the rows.
 SETTLED_SHARE = 1e-3
+BASIN = 0.8  # in noise scales: a descent that comes this close to a settled model would end on it
 COST_TIE = 1e-3  # costs this close are equal, so rounding never picks a winner
+
+
+class Start(NamedTuple):
+    """Where and how a descent explores."""
+
+    model: Model
+    rows: Array
+    reach: float  # GENTLE or TIGHT
+    bonus: Array  # see `stepwise`
+    patience: int  # it ends after this many steps without a gain
+    seed: int
 
 
 class Entrant(NamedTuple):
@@ -56,49 +69,69 @@ def same_columns(first: Model, second: Model) -> bool:
     return same
 
 
+@reducer
+def same_basin(model: Model, known: Entrant) -> bool:
+    """Whether `model` predicts the rows that `known` trusts as it does, well within the noise."""
+    squares, count = 0.0, 0.0
+    for i in range(len(known.weights)):
+        change = model.residual[i] - known.model.residual[i] if known.weights[i] else 0.0
+        squares, count = squares + change * change, count + known.weights[i]
+    return squares < count * (BASIN * known.limit / OUTLIER_CUTOFF) ** 2
+
+
+@kernel
+def _loss(model: Model, rows: Array, scale: float, threshold: float) -> float:
+    count = sum_within(model.residual, rows, rows, math.inf)[0]
+    inside, squares = sum_within(model.residual, rows, rows, LOSS_CUTOFF * scale)
+    squares += (count - inside) * (LOSS_CUTOFF * scale) ** 2
+    squares = max(squares, count * model.rounding**2)
+    return count * math.log(squares) + PROBATION_PRICE * threshold * len(model.columns)
+
+
 @routine
-def explore(
-    task: Task, model: Model, rows: Array, reach: float, bonus: Array, patience: int, seed: int
-) -> tuple[Model, int]:
-    """Search on `rows` until `patience` steps bring no gain; returns the best and the steps."""
-    weights, count = np.empty(len(rows)), sum_within(model.residual, rows, rows, math.inf)[0]
+def explore(task: Task, start: Start, known: Entrant) -> tuple[Model, int, bool]:
+    """Search from `start`: returns the best model, the steps, and whether it merely met `known`."""
+    model, rows, weights = start.model, start.rows, np.empty(len(start.rows))
     best, lowest, idle, n_steps = model, math.inf, 0, 0
-    while n_steps < MAX_STEPS + patience and not task.design.stop[0]:
-        k = len(model.columns)
-        scale = median_scale(model.residual, rows, task.informative, k + task.centered, weights)
-        scale = max(scale, model.floor)
-        inside, squares = sum_within(model.residual, rows, rows, LOSS_CUTOFF * scale)
-        squares = max(
-            squares + (count - inside) * (LOSS_CUTOFF * scale) ** 2, count * model.rounding**2
-        )
-        loss, idle = count * math.log(squares) + PROBATION_PRICE * task.threshold * k, idle + 1
+    while n_steps < MAX_STEPS + start.patience and not task.design.stop[0]:
+        k = len(model.columns) + task.centered
+        scale = max(median_scale(model.residual, rows, task.informative, k, weights), model.floor)
+        loss, idle = _loss(model, rows, scale, task.threshold), idle + 1
         if loss < lowest - 1.0:
             best, lowest, idle = model, loss, 0
-        if idle >= patience:
+        if idle >= start.patience:
             break
-        _bisquare(model.residual, rows, reach * scale, weights)
-        model, n_steps = stepwise(task, model, weights, bonus, seed + n_steps), n_steps + 1
-    return best, n_steps
+        _bisquare(model.residual, rows, start.reach * scale, weights)
+        model = stepwise(task, model, weights, start.bonus, start.seed + n_steps)
+        n_steps += 1
+        if same_basin(model, known):
+            return model, n_steps, True
+    return best, n_steps, False
 
 
 @routine
-def settle(task: Task, model: Model, rows: Array) -> Entrant:
-    """Alternate between trusting the `rows` that fit, and least squares on those."""
-    n = len(rows)
-    weights, scratch, no_bonus = np.zeros(n), np.empty(n), np.empty(0)
-    steady, n_steps = False, 0
+def settle(task: Task, model: Model, rows: Array, first: Array) -> Entrant:
+    """Alternate between least squares on the trusted rows, and trusting the `rows` that fit.
+
+    `first`, unless it is empty, holds the weights of the first step; it is overwritten.
+    """
+    n, k = len(rows), len(model.columns) + task.centered
+    weights, scratch, limit, n_steps = first, np.empty(n), 0.0, 0
+    if len(first) == 0:
+        weights = np.empty(n)
+        limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
+        trust(model.residual, rows, limit, weights)
     while True:
-        k = len(model.columns) + task.centered
+        previous, model = model, stepwise(task, model, weights, weights[:0], 0)
+        k, n_steps, changes = len(model.columns) + task.centered, n_steps + 1, 0
         limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
         trust(model.residual, rows, limit, scratch)
-        changes = 0
         for i in range(n):
             changes += scratch[i] != weights[i]
-        if (steady and changes <= SETTLED_SHARE * n) or n_steps == MAX_STEPS or task.design.stop[0]:
+        steady = same_columns(previous, model) and changes <= SETTLED_SHARE * n
+        if steady or n_steps == MAX_STEPS or task.design.stop[0]:
             break
-        previous, weights, scratch = model, scratch, weights
-        model, n_steps = stepwise(task, model, weights, no_bonus, 0), n_steps + 1
-        steady = same_columns(previous, model)
+        weights, scratch = scratch, weights
     size = len(model.columns)
     cost = mixture_cost(model.residual, rows, limit, k, model.rounding)
     cost += size * (1.0 + math.log(len(task.precision) / max(size, 1)))  # to name the columns

@@ -30,7 +30,7 @@ class Model(NamedTuple):
 
     columns: Array  # ascending
     coef: Array
-    strength: Array  # each column's statistic over the threshold; 0 if not known
+    strength: Array  # each column's t² over the critical t²; 0 if not known
     intercept: float
     residual: Array
     rounding: float  # the least noise level that means anything

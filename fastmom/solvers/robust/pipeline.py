@@ -9,7 +9,7 @@ from fastmom.solvers import status
 from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.options import Options, options_status
 from fastmom.solvers.robust.crowds import without_crowds
-from fastmom.solvers.robust.descent import COST_TIE, Entrant, settle
+from fastmom.solvers.robust.descent import COST_TIE, Entrant, same_basin, settle
 from fastmom.solvers.robust.model import Task, from_dense, to_dense
 from fastmom.solvers.robust.mom_estimate import mom_estimate
 from fastmom.solvers.robust.refit import Refit, refit
@@ -77,13 +77,16 @@ def _search(task: Task, rows: Array, start: Array, seed: int) -> tuple[Entrant, 
     empty = from_dense(small, np.zeros(len(start)), 0.0)
     winner = tournament(small, rows, empty, from_dense(small, start, 0.0), seed)
     mom = mom_estimate(small, winner, rows, seed)
-    settled = settle(small, from_dense(small, mom.coef, mom.intercept), rows)
-    best = winner if winner.cost < settled.cost - COST_TIE else settled
-    model = from_dense(task, to_dense(best.model, len(start)), best.model.intercept)
-    residual = from_dense(task, mom.coef, mom.intercept).residual
-    n_steps = winner.n_steps + settled.n_steps
+    best, model = winner, from_dense(small, mom.coef, mom.intercept)
+    if not same_basin(model, winner):
+        settled = settle(small, model, rows, np.empty(0))
+        best = settled if settled.cost < winner.cost - COST_TIE else winner
+    residual, model = model.residual, best.model
+    if len(rows) < len(task.y):
+        model = from_dense(task, to_dense(model, len(start)), model.intercept)
+        residual = from_dense(task, mom.coef, mom.intercept).residual
     return (
-        Entrant(model, best.weights, best.limit, best.cost, n_steps),
+        Entrant(model, best.weights, best.limit, best.cost, winner.n_steps),
         Estimate(mom.coef, mom.intercept, residual, *mom[3:]),
     )
 

@@ -11,7 +11,6 @@ from fastmom.solvers.robust.noise import sum_within, trimmed_sigma, trust_limit
 from fastmom.solvers.robust.recovery import admit_rows, recover_rare_columns
 from fastmom.solvers.robust.screen import REMOTE, Screen
 from fastmom.solvers.robust.shrink import Shrunk, shrink
-from fastmom.solvers.robust.stepwise import stepwise
 from fastmom.solvers.robust.tail import fit_tail, tail_helps
 from fastmom.solvers.robust.ties import Ties
 
@@ -28,16 +27,16 @@ class Refit(NamedTuple):
 
 @routine
 def refit(task: Task, winner: Entrant, screen: Screen, ties: Ties) -> Refit:
-    n, none = len(task.y), np.empty(0)
+    n = len(task.y)
     rows, weights = admit_rows(task, winner, screen, ties.eligible)
     near = ties.eligible.copy()
     for i in range(n):
         near[i] &= screen.kind[i] != REMOTE
-    model, n_steps = stepwise(task, winner.model, weights, none, 0), 1
+    model, n_steps = winner.model, 0
     for _ in range(MAX_RECOVERIES):
-        settled = settle(task, model, rows)
+        settled = settle(task, model, rows, weights)
         model, found = recover_rare_columns(task, settled.model, settled.limit, near)
-        n_steps += settled.n_steps
+        n_steps, weights = n_steps + settled.n_steps, weights[:0]
         if not found:
             break
     weights = settled.weights

@@ -46,6 +46,7 @@ class WorkingSet(NamedTuple):
     anchor: Array  # the pruned model's coefficients
     correlation: Array
     active: ActiveSet
+    outside: float  # no other column was under more pressure when the set was chosen
 
 
 @kernel
@@ -92,7 +93,8 @@ def _grow(task: Task, pruned: Model, weights: Array, old: Array, pressure: Array
         anchor[a] = dense[columns[a]]
     for a in range(m):
         correlation[a] = table[m, a] + dot(anchor, table[a])
-    return WorkingSet(columns[:m], table, anchor, correlation, new_active_set(m, task.design.stop))
+    active = new_active_set(m, task.design.stop)
+    return WorkingSet(columns[:m], table, anchor, correlation, active, cutoff * (m < d))
 
 
 @routine
@@ -148,22 +150,25 @@ def shrink(task: Task, pruned: Model, weights: Array, copies: float) -> Shrunk:
 
     lowest, step = math.inf, 0
     while step < PATH_LENGTH and level > 0.0 and not task.design.stop[0]:
-        size, rss, total, converged = _solve(work, PATH_RATIO * level, factor, coef)
+        lower = PATH_RATIO * level
+        size, rss, total, converged = _solve(work, lower, factor, coef)
         if size > min(task.max_size, MAX_SHARE * count / copies):
             break
-        score, partial = _score(rss, count, size + task.centered, copies), len(work.columns) < d
-        if partial or score < min(lowest, to_beat):
+        score = _score(rss, count, size + task.centered, copies)
+        wins = score < min(lowest, to_beat)
+        # A pass over X checks the outsiders, but only if it matters or they were near the level.
+        if wins or lower < work.outside:
             model = from_dense(task, coef, pruned.intercept + task.centered * total / count)
-            if partial:
+            if len(work.columns) < d:
                 pressure = _pressure(task, model.residual, weights, work.columns)
-                if pressure[pressure.argmax()] > PATH_RATIO * level * (1.0 + 1e-7):
+                if pressure[pressure.argmax()] > lower * (1.0 + 1e-7):
                     if len(work.columns) >= MAX_COLUMNS:
                         break
                     work = _grow(task, pruned, weights, work.columns, pressure)
                     continue
-            if score < min(lowest, to_beat):
-                best = Shrunk(model, PATH_RATIO * level, factor, converged)
-        lowest, level, step = min(lowest, score), PATH_RATIO * level, step + 1
+            if wins:
+                best = Shrunk(model, lower, factor, converged)
+        lowest, level, step = min(lowest, score), lower, step + 1
         if score > lowest + GIVE_UP:
             break
     return best

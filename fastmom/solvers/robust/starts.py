@@ -12,7 +12,7 @@ from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import combine, correlate
-from fastmom.solvers.robust.descent import COST_TIE, GENTLE, TIGHT, Entrant, explore, settle
+from fastmom.solvers.robust.descent import COST_TIE, GENTLE, TIGHT, Entrant, Start, explore, settle
 from fastmom.solvers.robust.model import Model, Task, new_model
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
@@ -115,22 +115,28 @@ def tournament(task: Task, rows: Array, empty: Model, given: Model, seed: int) -
     effort = min(MAX_EFFORT, EFFORT * math.log(d) / n * min(1.0, d / n))
     patience = 1 + int(effort / STEPS_PER_PATIENCE)
     position, bonus = _views(task, rows)
-    best, n_steps, start = Entrant(empty, position, math.inf, math.inf, 0), 0, EVERYWHERE
+    nobody = Entrant(empty, bonus[:0], math.inf, math.inf, 0)
+    best, n_steps, kind = nobody, 0, EVERYWHERE
     while not task.design.stop[0]:
         part, origin, reach = rows, empty, GENTLE
-        if start == EVERYWHERE:
+        unexplained = min(1.0, (best.limit / OUTLIER_CUTOFF) ** 2 / UNEXPLAINED)
+        if kind == EVERYWHERE:
             origin = given
-        elif start <= CENTER:
-            if start == CENTER:
+        elif kind <= CENTER:
+            if kind == CENTER:
                 combine(task.design, best.model.columns, np.ones(d), True, position)
-            part = _lowest(position, -1.0 if start == HIGH_SIDE else 1.0, rows, task.threshold)
-        elif start == CORE:
+            part = _lowest(position, -1.0 if kind == HIGH_SIDE else 1.0, rows, task.threshold)
+        elif kind == CORE:
             origin, reach = _densest(task, best.model, rows), TIGHT
-        elif n_steps >= effort * min(1.0, (best.limit / OUTLIER_CUTOFF) ** 2 / UNEXPLAINED):
+        elif n_steps >= effort * unexplained:
             break
-        model, explored = explore(task, origin, part, reach, bonus, patience, seed + n_steps)
-        entrant = settle(task, model, rows)
-        n_steps, start = n_steps + explored + entrant.n_steps, start + 1
-        if entrant.cost < best.cost - COST_TIE:
-            best = entrant
+        # Where no signal can hide, a plain descent does. Where one may, a poor fit is no basin.
+        plain = patience == 1 and kind <= CORE
+        start = Start(origin, part, reach, bonus[:0] if plain else bonus, patience, seed + n_steps)
+        model, explored, met = explore(task, start, best if plain or unexplained < 0.25 else nobody)
+        n_steps, kind = n_steps + max(explored, 1), kind + 1
+        if not met:
+            entrant = settle(task, model, rows, bonus[:0])
+            n_steps += entrant.n_steps
+            best = entrant if entrant.cost < best.cost - COST_TIE else best
     return Entrant(best.model, best.weights, best.limit, best.cost, n_steps)

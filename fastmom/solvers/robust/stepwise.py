@@ -20,8 +20,9 @@ from fastmom.solvers.robust.model import Model, Task, new_model
 POOL = 10  # candidates a step, and one more for every two columns of the model
 # An exploring step keeps this many columns that are not significant yet, and tries this many more.
 PROBATION, TRIALS = 3, 2
-# The scale of the Gumbel noise on t² that makes exploring steps sample from the posterior.
+# The mean of the exponential noise on t², which gives a column a chance like its likelihood.
 TEMPERATURE = 2.0
+MAX_EXPONENT = 20.0  # an exact fit still passes, although the table's rounding bounds its t²
 OUT, DROPPED, IN, KEPT = range(4)
 
 
@@ -38,36 +39,41 @@ class Tableau(NamedTuple):
 
 @kernel
 def _sweep(table: Array, m: int, j: int) -> None:
-    pivot, row = table[j, j], table[j]
+    row, inverse = table[j], 1.0 / table[j, j]
     for a in range(m + 1):
         if a != j:
-            factor = table[a, j] / pivot
-            axpy(-factor, row, table[a, : m + 1])
-            table[a, j] = factor if pivot > 0.0 else -factor
+            axpy(-row[a] * inverse, row, table[a, : m + 1])
     for a in range(m + 1):
-        row[a] = table[a, j]
-    row[j] = -1.0 / pivot
+        table[a, j] = row[a] = row[a] * abs(inverse)
+    row[j] = -inverse
 
 
 @kernel
-def _statistic(t: Tableau, size: int, j: int) -> float:
-    """The likelihood-ratio statistic of column j, in or out of a model of `size` columns."""
+def _t_squared(t: Tableau, size: int, j: int) -> float:
+    """The t² of column j, which is in or out of a model of `size` columns."""
     m = len(t.state)
     gain, rss = t.table[j, m] ** 2 / abs(t.table[j, j]), t.table[m, m]
     if t.state[j] < IN:
         rss, size = rss - gain, size + 1
-    return max(t.freedom - size, 0.0) * math.log1p(gain / max(rss, t.least_rss))
+    return max(t.freedom - size, 0.0) * gain / max(rss, t.least_rss)
+
+
+@kernel
+def _critical(t: Tableau, size: int) -> float:
+    """The t² at which the likelihood-ratio statistic of a column meets the threshold."""
+    freedom = max(t.freedom - size, 1.0)
+    return freedom * math.expm1(min(t.threshold / freedom, MAX_EXPONENT))
 
 
 @kernel
 def _drop(t: Tableau, size: int, bonus: Array, spare: int, max_size: int) -> int:
     """Drop the weakest columns until at most `spare` are not significant; returns the size."""
     while True:
-        weakest, lowest, n_weak = -1, math.inf, 0
+        weakest, lowest, n_weak, critical = -1, math.inf, 0, _critical(t, size)
         for j in range(len(t.state)):
-            statistic = _statistic(t, size, j) if t.state[j] == IN else math.nan
-            n_weak += statistic < t.threshold
-            if (statistic < t.threshold or size > max_size) and statistic + bonus[j] < lowest:
+            statistic = _t_squared(t, size, j) if t.state[j] == IN else math.nan
+            n_weak += statistic < critical
+            if (statistic < critical or size > max_size) and statistic + bonus[j] < lowest:
                 weakest, lowest = j, statistic + bonus[j]
         if weakest < 0 or (n_weak <= spare and size <= max_size):
             return size
@@ -79,10 +85,10 @@ def _drop(t: Tableau, size: int, bonus: Array, spare: int, max_size: int) -> int
 def _add(t: Tableau, size: int, bonus: Array, trials: int, max_size: int, stop: Array) -> int:
     """Add the significant columns, strongest first, and `trials` others; returns the size."""
     while size < max_size and not stop[0]:
-        best, highest, trial, promise = -1, t.threshold, -1, -math.inf
+        best, highest, trial, promise = -1, _critical(t, size + 1), -1, -math.inf
         for j in range(len(t.state)):
             if t.state[j] < IN and t.table[j, j] > t.least_pivot[j]:
-                statistic = _statistic(t, size, j)
+                statistic = _t_squared(t, size, j)
                 if statistic > highest * (1.0 + 1e-6):  # of two copies, the first
                     best, highest = j, statistic
                 if t.state[j] == OUT and statistic + bonus[j] > promise:
@@ -168,7 +174,7 @@ def stepwise(task: Task, model: Model, weights: Array, bonus: Array, seed: int) 
             state[a], n_kept = KEPT, n_kept + 1
         if explore:
             uniform = (scramble(scramble(np.uint64(seed)) + np.uint64(j)) + 0.5) / 2.0**64
-            luck[a] = bonus[j] - TEMPERATURE * math.log(-math.log(uniform))
+            luck[a] = bonus[j] - TEMPERATURE * math.log(uniform)
     # The table's own rounding hides a residual below DEPENDENT times the old one.
     least_rss = max(total * model.rounding**2, DEPENDENT * table[m, m])
     t = Tableau(table, state, least_pivot, total - task.centered, least_rss, task.threshold)
@@ -179,13 +185,13 @@ def stepwise(task: Task, model: Model, weights: Array, bonus: Array, seed: int) 
     if not explore:
         size = _drop(t, size, luck, 0, max_size)
 
-    shift, k = table[m + 1, m], 0
+    shift, k, critical = table[m + 1, m], 0, _critical(t, size)
     for a in range(m):
         new = table[a, m] if state[a] >= IN else 0.0
         shift += (old[a] - new) * table[m + 1, a]
         if state[a] >= IN:
             columns[k], coef[k] = columns[a], new
-            strength[k] = _statistic(t, size, a) / t.threshold if state[a] == IN else math.inf
+            strength[k] = _t_squared(t, size, a) / critical if state[a] == IN else math.inf
             k += 1
     intercept = model.intercept + shift / total if task.centered else 0.0
     return new_model(task, columns[:k], coef[:k], strength[:k], intercept)

@@ -18,7 +18,8 @@ from fastmom.solvers.standardize import Response
 THRESHOLD_MARGIN = 5.0
 # The search only has to tell good rows from bad, and this many rows do that. They are copied if
 # they are a small share of X, or small anyway.
-SEARCH_ROWS, SEARCH_SHARE, SMALL_COPY = 2048, 16, 2**21
+MIN_SEARCH_ROWS, MAX_SEARCH_ROWS, ROWS_PER_COLUMN = 1024, 4096, 4
+SEARCH_SHARE, SMALL_COPY = 16, 2**21
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -48,8 +49,9 @@ def new_task(screen: Screen, response: Response, ties: Ties, options: Options) -
 @routine
 def search_task(task: Task, rows: Array, seed: int) -> tuple[Task, Array]:
     """`task` and `rows`, cut down to a sample of rows if that pays."""
-    Z, m = task.design.Z, SEARCH_ROWS
+    Z = task.design.Z
     n, d = Z.n_rows, Z.n_cols
+    m = min(max(MIN_SEARCH_ROWS, ROWS_PER_COLUMN * d), MAX_SEARCH_ROWS)
     if Z.layout == SPARSE or n < (2 if m * d <= SMALL_COPY else SEARCH_SHARE) * m:
         return task, rows
     sample, y, flags = np.empty(m, np.int64), np.empty(m), np.empty((2, m), np.bool_)
