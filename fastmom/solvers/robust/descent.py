@@ -19,7 +19,7 @@ PROBATION_PRICE = 0.5  # of the threshold: what a column costs in that loss
 MAX_STEPS = 40  # a support can grow by half in each
 # Trust has settled when it changes for under this share of the rows.
 SETTLED_SHARE = 1e-3
-BASIN = 0.8  # in noise scales: a descent that comes this close to a settled model would end on it
+BASIN = 0.55  # in noise scales: a descent that comes this close to a settled model would end on it
 COST_TIE = 1e-3  # costs this close are equal, so rounding never picks a winner
 
 

@@ -31,6 +31,7 @@ RESPONSE_CAP = 2.5  # in scales of y: beyond it a response has no more say in a 
 # With few rows and many columns, all of a signal can hide below the threshold. The search then
 # goes on for about EFFORT·log(d)/n steps, unless the fit leaves under UNEXPLAINED of y's variance.
 EFFORT, MAX_EFFORT, UNEXPLAINED = 6000.0, 420.0, 0.6
+CONVINCING = 0.25  # of UNEXPLAINED: a start ends when it meets a model that leaves less
 STEPS_PER_PATIENCE = 45.0
 
 
@@ -130,10 +131,11 @@ def tournament(task: Task, rows: Array, empty: Model, given: Model, seed: int) -
             origin, reach = _densest(task, best.model, rows), TIGHT
         elif n_steps >= effort * unexplained:
             break
-        # Where no signal can hide, a plain descent does. Where one may, a poor fit is no basin.
-        plain = patience == 1 and kind <= CORE
+        known = best if unexplained < CONVINCING else nobody
+        # Probation is wasted where no signal can hide.
+        plain = patience == 1 and kind <= CORE and (kind == EVERYWHERE or unexplained < CONVINCING)
         start = Start(origin, part, reach, bonus[:0] if plain else bonus, patience, seed + n_steps)
-        model, explored, met = explore(task, start, best if plain or unexplained < 0.25 else nobody)
+        model, explored, met = explore(task, start, known)
         n_steps, kind = n_steps + max(explored, 1), kind + 1
         if not met:
             entrant = settle(task, model, rows, bonus[:0])
