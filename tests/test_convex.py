@@ -127,6 +127,14 @@ def test_large_sparse_design_is_not_made_dense():
     assert all((fit.coef[:20] > 2).all() for fit in fits)
 
 
+@pytest.mark.parametrize("d", [5, 40])
+def test_a_row_with_no_residual_is_checked_too(d):
+    rows, y = X[:, :d].copy(), Y.copy()
+    rows[50, 3], y[50] = np.nan, 0.0
+    with pytest.raises(ValueError, match="X contains NaN"):
+        fastmom.lasso(rows, y, 1e9, fit_intercept=False)
+
+
 def test_iteration_limit_warns():
     X, y = regression(100, 400)
     with pytest.warns(fastmom.ConvergenceWarning, match="lasso"):
@@ -142,6 +150,8 @@ def test_iteration_limit_warns():
     [
         fastmom.sqrt_slope,
         fastmom.path,
+        lambda X, y: fastmom.path(X, y, [1.0, 0.1]),
+        lambda X, y: fastmom.path(X, y, np.linspace(2, 1, 10)),
         lambda X, y: fastmom.lasso(X, y, 0.1),
         lambda X, y: fastmom.lasso(scipy.sparse.csc_array(X), y, 0.1),
         lambda X, y: fastmom.lepski("lasso", X, y),
@@ -150,7 +160,7 @@ def test_iteration_limit_warns():
 def test_non_finite_data_is_refused(call, bad, row):
     hole = np.where(np.arange(80) == row, bad, 0.0)
     with pytest.raises(ValueError, match="X contains NaN or infinity"):
-        call(np.column_stack([X, hole]), Y)
+        call(np.column_stack([X, X[:, 0] + hole]), Y)
     with pytest.raises(ValueError, match="y contains NaN or infinity"):
         call(X, Y + hole)
 

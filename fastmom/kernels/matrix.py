@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, reducer
+from fastmom.kernels.prefetch import prefetch
 
 BY_ROW, BY_COLUMN, SPARSE = range(3)
+GATHER_BAND = 16  # rows of a row-major X whose cache lines stay alive from column to column
 
 
 class Matrix(NamedTuple):
@@ -201,12 +203,18 @@ def gather(Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
                     line[i] = (Z.values[e] - Z.center[j]) * Z.inv_scale[j]
         return
     row_step, column_step = (Z.n_cols, 1) if Z.layout == BY_ROW else (1, Z.n_rows)
-    # Short bands of rows keep the cache lines of a row-major X alive from column to column.
-    band = 64 if Z.layout == BY_ROW else max(height, 1)
+    band = GATHER_BAND if Z.layout == BY_ROW else max(height, 1)
     for start in range(0, height, band):
         some = rows[start : start + band]
+        ahead = rows[min(start + band, height - len(some)) :]
         for k in range(len(columns)):
             j, line = columns[k], out[k, start:]
             x, c, s = Z.values[j * column_step :], Z.center[j], Z.inv_scale[j]
-            for i in range(len(some)):
-                line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
+            if row_step == 1 and some[-1] - some[0] == len(some) - 1:  # one stretch of memory
+                x = x[some[0] :]
+                for i in range(len(some)):
+                    line[i] = (x[i] - c) * s
+            else:
+                for i in range(len(some)):
+                    line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
+                    prefetch(x, ahead[i] * row_step)

@@ -11,6 +11,7 @@ GRAM_SPEED = 16
 SMALL_BUFFER = 2**22  # entries (32 MB) that are affordable whatever the size of X
 SHORT_COLUMN = 4096  # rows of which 32 columns fit in the second-level cache
 USUAL_STEPS = 50  # that an iterative solver takes when the columns are not collinear
+FEWEST_STEPS = 5  # when they are nearly orthogonal, as sparse ones are
 MAX_STEPS = 1000  # of an iterative solver, in one round
 
 
@@ -23,7 +24,7 @@ def takes_every_column(Z: Matrix, n_alphas: int) -> bool:
 @kernel
 def entry_limit(Z: Matrix, n_active: int) -> int:
     """The most columns to add in a round: geometric growth, from a fraction of a pass's worth."""
-    return max(2 * n_active, min(int(math.sqrt(GRAM_SPEED * Z.n_cols) / 2), Z.n_rows // 2) + 8)
+    return max(3 * n_active // 2, min(int(math.sqrt(GRAM_SPEED * Z.n_cols) / 2), Z.n_rows // 2) + 8)
 
 
 @kernel
@@ -49,6 +50,6 @@ def steps_before_gram(Z: Matrix, m: int, n_solves: int) -> int:
     height = len(Z.values) / Z.n_cols
     steps = min(int(m / 4.0 * (1.0 + m / (10.0 * height + 10.0))), MAX_STEPS - 1)
     if Z.layout == SPARSE:
-        return max(steps, USUAL_STEPS)
+        return max(steps, USUAL_STEPS) if steps >= FEWEST_STEPS * n_solves else 0
     needed = USUAL_STEPS * n_solves * (1.0 + m / Z.n_rows)
     return steps if steps >= needed and _is_small_copy(Z, m) else 0

@@ -9,10 +9,11 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import dot
+from fastmom.kernels.matrix import SPARSE
 from fastmom.solvers import status
 from fastmom.solvers.convex.problem import new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
-from fastmom.solvers.convex.scaling import plain_columns, plain_response
+from fastmom.solvers.convex.scaling import plain_columns, plain_response, sampled_design
 from fastmom.solvers.design import Design, Source, raw_design
 from fastmom.solvers.options import Options, options_status, penalty_given
 from fastmom.solvers.solution import Solution, failure
@@ -42,6 +43,21 @@ def convex_columns(design: Design, options: Options) -> Columns:
     if penalty_given(options):
         return plain_columns(design, options.fit_intercept)
     return standardize_columns(design, options.fit_intercept, options.seed)
+
+
+@routine
+def unchecked_columns(design: Design, y: Array, options: Options) -> tuple[Columns, bool]:
+    """`convex_columns` without a pass over X, and whether they can be used.
+
+    The solver's own first pass then finds any entry that is out of range, provided that it reads
+    every row. It skips those whose residual is 0.
+    """
+    usable = penalty_given(options) and len(options.coef_init) == 0 and design.Z.layout != SPARSE
+    if usable:
+        design, usable = sampled_design(design, options.fit_intercept)
+        for value in plain_response(y, options.fit_intercept).values:
+            usable &= value != 0.0
+    return Columns(design, np.empty(0), status.OK), usable
 
 
 @kernel
@@ -77,6 +93,8 @@ def solve_convex(
     tol, max_iter = stopping_rule(options)
     start = standard_start(Z, response, options)
     path = solve_path(problem, alphas, scaled, start, tol, max_iter)
+    if math.isnan(path.rss[-1]):
+        return failure(n, d, status.X_NOT_FINITE)
 
     sigmas, n_iter, converged = np.empty(len(grid)), 0, True
     for k in range(len(grid)):
@@ -84,8 +102,8 @@ def solve_convex(
         converged &= path.converged[k]
     best = lepski_choice(grid, path.coefs, sigmas, n)
     coef, sigma = path.coefs[best], sigmas[best]
-    if best != len(grid) - 1:
-        update_residual(problem, coef)
+    if best != len(grid) - 1 or not path.has_residual:
+        sigma = math.sqrt(update_residual(problem, coef) / n)
     alpha = alphas[best] * (sigma if scaled and not root else 1.0)
     estimate = Estimate(
         coef,
@@ -116,6 +134,11 @@ def run_convex(
     root: bool,
     ranked: bool,
 ) -> Solution:
-    """The way in from Python."""
-    columns = convex_columns(raw_design(source, threads, stop), options)
-    return solve_convex(columns, y, options, root, ranked)
+    """`solve_convex` on `convex_columns`, but first with the pass that checks X left out."""
+    design = raw_design(source, threads, stop)
+    columns, usable = unchecked_columns(design, y, options)
+    if usable:
+        solution = solve_convex(columns, y, options, root, ranked)
+        if solution.status != status.X_NOT_FINITE:
+            return solution
+    return solve_convex(convex_columns(design, options), y, options, root, ranked)

@@ -46,11 +46,18 @@ class ActiveSet(NamedTuple):
 
 
 @routine
+def active_set_in(factor: Array, stop: Array) -> ActiveSet:
+    """An empty workspace around a square buffer. The solver gives up once stop[0] is set."""
+    rows, members = np.empty((4, len(factor))), np.empty(len(factor), np.int64)
+    return ActiveSet(
+        factor, members, np.zeros(1, np.int64), rows[0], rows[1], rows[2], rows[3], stop
+    )
+
+
+@routine
 def new_active_set(capacity: int, stop: Array) -> ActiveSet:
-    """An empty workspace for up to `capacity` columns. The solver gives up once stop[0] is set."""
-    factor, rows = np.empty((capacity, capacity)), np.empty((4, capacity))
-    members, size = np.empty(capacity, np.int64), np.zeros(1, np.int64)
-    return ActiveSet(factor, members, size, rows[0], rows[1], rows[2], rows[3], stop)
+    """An empty workspace for up to `capacity` columns."""
+    return active_set_in(np.empty((capacity, capacity)), stop)
 
 
 @kernel

@@ -47,6 +47,13 @@ def pack(Z: Matrix, old: Packed, columns: Array, centered: bool) -> Packed:
 
 
 @kernel
+def centered_squares(packed: Packed, k: int, n_rows: int) -> float:
+    """The sum of squares of column k about its mean."""
+    line = packed.values[packed.starts[k] : packed.starts[k + 1]]
+    return dot(line, line) - n_rows * packed.means[k] ** 2
+
+
+@kernel
 def column_dot(packed: Packed, k: int, v: Array) -> float:
     """Column k times `v`."""
     if len(packed.rows) == 0:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import copy, dot
+from fastmom.kernels.linalg import copy, dot, total_of
 from fastmom.solvers.convex.costs import (
     MAX_STEPS,
     entry_limit,
@@ -35,12 +35,13 @@ LARGEST_LEVEL = 1e295  # stays finite when multiplied by ‖r‖, so that level�
 
 
 class Solutions(NamedTuple):
-    """By penalty. `problem.residual` is that of the last."""
+    """By penalty. An `rss` of NaN says that X is not finite, or overflows as it is scaled."""
 
     coefs: Array
     rss: Array
     n_iter: Array
     converged: Array
+    has_residual: bool  # whether `problem.residual` is that of the last
 
 
 @kernel
@@ -58,7 +59,7 @@ def _count_entrants(
     for j in range(len(scores)):
         violators += scores[j] >= cutoff
     limit = entry_limit(problem.design.Z, active)
-    wanted = violators + max(violators // 2, active // 8) + 8 if active else 4 * violators
+    wanted = violators + max(violators // 4, active // 8) + 8 if active else 3 * violators + 8
     return min(
         wanted if violators else 0, limit, len(coef) - len(columns)
     ), active > 0 and violators > MANY + active // 8
@@ -96,10 +97,9 @@ def solve_path(
     """
     design, terms, residual = problem.design, problem.terms, problem.residual
     n, d, size = len(residual), len(coef), len(alphas)
-    found = Solutions(
-        np.empty((size, d)), np.empty(size), np.zeros(size, np.int64), np.zeros(size, np.bool_)
-    )
     complete = exact = takes_every_column(design.Z, size)
+    n_iter, converged = np.zeros(size, np.int64), np.zeros(size, np.bool_)
+    found = Solutions(np.empty((size, d)), np.full(size, math.nan), n_iter, converged, not complete)
     n_solves = size * (3 if root else 1) * (3 if len(terms.weights) else 1)  # in Lasso solves
     working, rss = _start(problem, coef, complete, n_solves)
     gradient, variance, moved = np.empty(d), rss, True
@@ -111,21 +111,25 @@ def solve_path(
                 loss_gradient(working, coef, gradient)
             elif moved:
                 gradient = correlate(design, residual, False)
+            if moved and not math.isfinite(total_of(gradient) + total_of(working.terms.lengths)):
+                return found
             level, moved = unit * math.sqrt(variance) if root else unit, False
             gap, cutoff = relative_gap(terms, level, coef, gradient, rss, tol)
             if gap <= tol and (not root or is_settled(terms, coef, level, variance, rss, tol)):
-                found.converged[k] = True
+                converged[k] = True
                 break
             count, crowded = _count_entrants(problem, working.columns, coef, cutoff)
             objective = 0.5 * rss + level * penalty(terms, coef)
             count = count if gap > tol else 0  # only the noise level is left to settle
             stuck = count == 0 and variance == last_variance and not objective < last_objective
-            if (stuck and len(working.gram)) or found.n_iter[k] == max_iter:
+            if (stuck and len(working.gram)) or n_iter[k] == max_iter:
                 break
             steps = steps_before_gram(design.Z, len(working.columns) + count, n_solves)
             as_gram = steps < MAX_STEPS and (steps == 0 or exact)
             if count or as_gram != (len(working.gram) > 0):
                 working = enlarged(problem, working, count, as_gram)
+                if not math.isfinite(total_of(working.terms.lengths)):
+                    return found
             # Near an exact fit, missing columns must be found before rounding hides them.
             least = min(variance, LARGEST_FALL * (terms.y_length**2 if count else variance))
             accuracy = 0.5 * (max(tol, ROUGH_TOL) if crowded and count else tol)
@@ -136,9 +140,7 @@ def solve_path(
                 packed = len(working.packed.means) > 0
                 rss = dot(residual, residual) if packed else update_residual(problem, coef)
             exact |= not solved  # once iterating has failed, the Gram matrix stays
-            found.n_iter[k] += 1
+            n_iter[k] += 1
         copy(coef, found.coefs[k])
         found.rss[k] = rss
-    if complete:
-        found.rss[-1] = update_residual(problem, coef)
     return found

@@ -1,6 +1,6 @@
 """Centres and scales for a least-squares loss. They serve the arithmetic and change no result.
 
-Unlike the robust ones they clip nothing and cost a single pass.
+Unlike the robust ones they clip nothing and cost at most a pass.
 """
 
 import math
@@ -20,28 +20,45 @@ SAFE_SQUARES, RESCALE = 1e280, 2.0**600
 
 
 @routine
-def plain_columns(design: Design, centered: bool) -> Columns:
-    """Shift each column of a raw design by a typical entry, and scale it to mean square 1."""
+def sampled_design(design: Design, centered: bool) -> tuple[Design, bool]:
+    """Centre and scale a raw design on its first three rows; and whether they showed every scale.
+
+    A column whose scale they do not show gets an `inv_scale` of 0.
+    """
     n, d = design.Z.n_rows, design.Z.n_cols
-    center, inv_scale, ones = np.zeros(d), np.ones(d), np.ones(n)
-    rows, columns, count = np.arange(min(n, 3)), np.empty(d, np.int64), 0
-    for j in range(d if centered else 0):  # a sparse column's typical entry is 0
+    center, inv_scale, columns, count = np.zeros(d), np.zeros(d), np.empty(d, np.int64), 0
+    for j in range(d):  # a sparse column's typical entry is 0
         columns[count] = j
         count += is_full(design.Z, j)
-    sample = np.empty((count, len(rows)))
-    gather(design.Z, rows, columns[:count], sample)
+    sample, shown = np.empty((count, min(n, 3))), 0
+    gather(design.Z, np.arange(min(n, 3)), columns[:count], sample)
     for k in range(count):
-        a, b, c = sample[k, 0], sample[k, len(rows) // 2], sample[k, -1]
-        center[columns[k]] = max(min(a, b), min(max(a, b), c))
-    design = rescaled(design, center, inv_scale)
+        a, b, c = sample[k, 0], sample[k, min(n, 3) // 2], sample[k, -1]
+        middle = max(min(a, b), min(max(a, b), c)) if centered else 0.0
+        inverse = 1.0 / (abs(a - middle) + abs(b - middle) + abs(c - middle))
+        usable = 0.0 < inverse < math.inf
+        center[columns[k]], inv_scale[columns[k]] = middle, inverse if usable else 0.0
+        shown += usable
+    return rescaled(design, center, inv_scale), shown == d
+
+
+@routine
+def plain_columns(design: Design, centered: bool) -> Columns:
+    """Check a `sampled_design`, and scale to mean square 1 the columns that it does not serve."""
+    design, _ = sampled_design(design, centered)
+    n, d, inv_scale = design.Z.n_rows, design.Z.n_cols, design.Z.inv_scale
+    ones, unknown = np.ones(n), np.empty(d, np.bool_)
+    for j in range(d):
+        unknown[j], inv_scale[j] = inv_scale[j] == 0.0, inv_scale[j] or 1.0
     squares, safe, finite = correlate(design, ones, True), True, True
     for j in range(d):
         if not 1.0 / SAFE_SQUARES < squares[j] < SAFE_SQUARES:
-            inv_scale[j], safe = RESCALE if squares[j] < 1.0 else 1.0 / RESCALE, False
+            inv_scale[j] = RESCALE if squares[j] < 1.0 else 1.0 / RESCALE
+            safe, unknown[j] = False, True
     if not safe:
         squares = correlate(design, ones, True)
     for j in range(d):
-        inverse = inv_scale[j] * math.sqrt(n / squares[j])
+        inverse = inv_scale[j] * (math.sqrt(n / squares[j]) if unknown[j] else 1.0)
         inv_scale[j] = inverse if inverse < math.inf else 0.0
         finite &= squares[j] < math.inf
     return Columns(design, ones[:0], status.OK if finite else status.X_NOT_FINITE)

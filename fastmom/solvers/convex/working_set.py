@@ -11,8 +11,15 @@ from fastmom.kernels.matrix import SPARSE, Matrix, gather, stored_shift
 from fastmom.kernels.selection import select
 from fastmom.solvers.convex.costs import streams_gram
 from fastmom.solvers.convex.duality import WORKING_ROUNDING, Terms
-from fastmom.solvers.convex.gram_lasso import ActiveSet, new_active_set
-from fastmom.solvers.convex.packed import Packed, column_axpy, column_dot, pack, packed_residual
+from fastmom.solvers.convex.gram_lasso import ActiveSet, active_set_in, new_active_set
+from fastmom.solvers.convex.packed import (
+    Packed,
+    centered_squares,
+    column_axpy,
+    column_dot,
+    pack,
+    packed_residual,
+)
 from fastmom.solvers.convex.problem import Problem
 from fastmom.solvers.design import PANEL_ROWS
 
@@ -24,7 +31,7 @@ class WorkingSet(NamedTuple):
 
     columns: Array
     terms: Terms
-    gram: Array
+    gram: Array  # with room to grow; empty if there is none
     correlation: Array
     active: ActiveSet
     packed: Packed
@@ -62,105 +69,115 @@ def _with_best_outsiders(columns: Array, terms: Terms, count: int) -> Array:
     return out[:size]
 
 
+@kernel
+def _add_panel(panel: Array, y: Array, first: int, working: WorkingSet, sums: Array) -> None:
+    """Add some rows' share to the lower triangle, correlations and sums of columns `first` on."""
+    for a in range(first, len(panel), BLOCK):
+        if working.active.stop[0]:
+            return
+        add_products(panel[a : a + BLOCK], panel, len(y), a, working.gram[a:])
+    for a in range(first, len(panel)):
+        working.correlation[a] += dot(y, panel[a])
+        sums[a] += total_of(panel[a, : len(y)])
+
+
 @routine
-def _streamed_products(Z: Matrix, y: Array, columns: Array, stop: Array, out: Array) -> None:
-    """Products of the last `len(out)` columns with those up to themselves; then with y and ones."""
-    height, m = min(PANEL_ROWS, Z.n_rows), len(columns)
-    panel, rows = np.empty((m, height + 8)), np.empty(height, np.int64)
+def _add_streamed(Z: Matrix, first: int, working: WorkingSet, sums: Array) -> None:
+    """As `_add_panel`, for all rows of X, a few at a time."""
+    height = min(2 * PANEL_ROWS, Z.n_rows)
+    panel, rows = np.empty((len(sums), height + 8)), np.empty(height, np.int64)
     for top in range(0, Z.n_rows, height):
-        count = min(height, Z.n_rows - top)
+        count = 0 if working.active.stop[0] else min(height, Z.n_rows - top)
         for i in range(count):
             rows[i] = top + i
-        gather(Z, rows[:count], columns, panel)
-        _panel_products(panel, y[top : top + count], stop, out)
+        gather(Z, rows[:count], working.columns, panel)
+        _add_panel(panel, working.y[top : top + count], first, working, sums)
 
 
-@kernel
-def _panel_products(panel: Array, y: Array, stop: Array, out: Array) -> None:
-    m, first = len(panel), len(panel) - len(out)
-    for a in range(first, m, BLOCK):
-        if stop[0]:
-            return
-        add_products(panel[a : a + BLOCK], panel, len(y), a, out[a - first :])
-    for a in range(first, m):
-        out[a - first, m] += dot(y, panel[a])
-        out[a - first, m + 1] += total_of(panel[a, : len(y)])
-
-
-@kernel
-def _sparse_products(packed: Packed, y: Array, stop: Array, dense: Array, out: Array) -> None:
-    """As `_streamed_products`. `dense` is a column of zeros, and is left so."""
-    m = len(packed.means)
-    for k in range(m - len(out), m):
-        line = out[k - m]
-        line[m] = column_dot(packed, k, y)
+@routine
+def _add_sparse(first: int, working: WorkingSet, sums: Array) -> None:
+    """As `_add_panel`, for all rows of packed sparse columns."""
+    packed, dense = working.packed, np.zeros(len(working.y))
+    for k in range(first, len(sums)):
+        working.correlation[k] = column_dot(packed, k, working.y)
+        sums[k] = len(dense) * packed.means[k]
         column_axpy(packed, k, 1.0, dense)
-        for other in range(0 if stop[0] else k + 1):
-            line[other] = column_dot(packed, other, dense)
+        for other in range(0 if working.active.stop[0] else k + 1):
+            working.gram[k, other] = column_dot(packed, other, dense)
         column_axpy(packed, k, -1.0, dense)
 
 
-@kernel
-def _extend_gram(
-    old: WorkingSet, products: Array, sums: Array, n_rows: int, new: WorkingSet
-) -> None:
-    """Take over what `old` knows, and add the centred `products` of the new columns."""
-    known, size, gram = len(old.gram), old.active.size[0], new.gram
-    for a in range(known):
-        copy(old.gram[a], gram[a, :known])
-        new.correlation[a] = old.correlation[a]
-    for a in range(size):
-        copy(old.active.factor[a], new.active.factor[a, : a + 1])
-        new.active.members[a] = old.active.members[a]
-    new.active.size[0] = size
-    for a in range(known, len(gram)):
-        new.correlation[a] = products[a - known, len(gram)]
-        copy(products[a - known], gram[a, : a + 1])
-        axpy(-sums[a] / n_rows, sums, gram[a, : a + 1])
-    for top in range(known, len(gram), 16):  # mirror in bands, for the cache's sake
-        bottom = min(top + 16, len(gram))
+@routine
+def _extend_gram(problem: Problem, working: WorkingSet, first: int) -> None:
+    """Fill in the Gram matrix, the correlations and the means from column `first` on."""
+    Z, gram, columns, packed = problem.design.Z, working.gram, working.columns, working.packed
+    n, m, sums = Z.n_rows, len(columns), np.zeros(len(columns))
+    for a in range(first, m):
+        gram[a, :m] = 0.0
+    if len(packed.means) == 0:
+        _add_streamed(Z, first, working, sums)
+    elif Z.layout == SPARSE:
+        _add_sparse(first, working, sums)
+    else:
+        _add_panel(packed.values[: m * n].reshape(m, n), problem.y, first, working, sums)
+    for a in range(m if problem.centered else 0):
+        if a < first:
+            sums[a] = n * (packed.means[a] if len(packed.means) else problem.means[columns[a]])
+            continue
+        axpy(-sums[a] / n, sums, gram[a, : a + 1])
+        if len(packed.means) == 0:
+            problem.means[columns[a]] = sums[a] / n
+    for top in range(first, m, BLOCK):  # mirror in bands, for the cache's sake
+        bottom = min(top + BLOCK, m)
         for b in range(bottom):
             for a in range(max(top, b + 1), bottom):
                 gram[b, a] = gram[a, b]
 
 
 @routine
+def _gram_with_room(old: WorkingSet, m: int, n_cols: int) -> tuple[Array, ActiveSet]:
+    """The old Gram matrix and its factor, moved if they have no room for m columns."""
+    if 0 < m <= len(old.gram):
+        return old.gram, old.active
+    side = min(2 * m, n_cols) | 8 if m else 0  # off a power of two, for the cache's sake
+    # As one block they are the largest, which stops malloc from returning their pages every call.
+    both = np.empty((2, side, side))
+    gram, active = both[0], active_set_in(both[1], old.active.stop)
+    known = len(old.columns) if m and len(old.gram) else 0
+    for a in range(known):
+        copy(old.gram[a], gram[a, :known])
+    active.size[0] = old.active.size[0] if known else 0
+    for a in range(active.size[0]):
+        copy(old.active.factor[a], active.factor[a, : a + 1])
+        active.members[a] = old.active.members[a]
+    return gram, active
+
+
+@routine
 def enlarged(problem: Problem, old: WorkingSet, count: int, as_gram: bool) -> WorkingSet:
     """`old` with the `count` outsiders that score highest. Records their means and lengths."""
-    Z, stop, whole = problem.design.Z, problem.design.stop, problem.terms
+    Z, whole = problem.design.Z, problem.terms
     columns = _with_best_outsiders(old.columns, whole, count)
-    n, m, known = Z.n_rows, len(columns), len(old.gram)
-    streamed, side, rows = as_gram and streams_gram(Z, m), m if as_gram else 0, np.empty((6, m))
+    m, streamed = len(columns), as_gram and streams_gram(Z, len(columns))
     packed = pack(Z, old.packed, columns[: 0 if streamed else m], problem.centered)
+    gram, active = _gram_with_room(old, m if as_gram else 0, Z.n_cols)
+    rows = np.zeros((5, m))
     terms = Terms(
         rows[0], whole.weights, rows[1], whole.y_length, WORKING_ROUNDING, rows[2], rows[3]
     )
-    gram, active, sums = np.empty((side, side)), new_active_set(side, stop), rows[5]
     new = WorkingSet(columns, terms, gram, rows[4], active, packed, old.y, old.residual)
-    products = np.zeros((m - known if as_gram else 0, m + 2))
-    if streamed:
-        _streamed_products(Z, problem.y, columns, stop, products)
-    elif as_gram and Z.layout == SPARSE:
-        _sparse_products(packed, problem.y, stop, np.zeros(n), products)
-    elif as_gram and m:
-        _panel_products(packed.values[: m * n].reshape(m, n), problem.y, stop, products)
-    for k in range(m):
+    if len(gram):
+        known = len(old.columns) if len(old.gram) else 0
+        copy(old.correlation, new.correlation[:known])
+        _extend_gram(problem, new, known)
+    for k in range(len(old.columns), m):
         j = columns[k]
-        if k < len(old.columns):
-            sums[k] = n * (problem.means[j] if streamed else packed.means[k])
-            squares = old.terms.lengths[k] ** 2
-        elif not streamed:
-            line = packed.values[packed.starts[k] : packed.starts[k + 1]]
-            sums[k] = n * packed.means[k]
-            squares = dot(line, line) - sums[k] * packed.means[k]
+        squares = gram[k, k] if len(gram) else centered_squares(packed, k, Z.n_rows)
+        whole.lengths[j] = math.sqrt(abs(squares))
+        if not streamed:
             problem.means[j] = packed.means[k] + (stored_shift(Z, j) - Z.center[j]) * Z.inv_scale[j]
-        else:
-            sums[k] = products[k - known, m + 1] if problem.centered else 0.0
-            squares, problem.means[j] = products[k - known, k] - sums[k] ** 2 / n, sums[k] / n
-        whole.lengths[j] = math.sqrt(max(squares, 0.0))
-        terms.factors[k], terms.lengths[k] = whole.factors[j], whole.lengths[j]
-    if as_gram:
-        _extend_gram(old, products, sums, n, new)
+    for k in range(m):
+        terms.factors[k], terms.lengths[k] = whole.factors[columns[k]], whole.lengths[columns[k]]
     return new
 
 
