@@ -20,6 +20,9 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
 from fastmom.solvers.standardize import Columns, Response, standardize_response
 from fastmom.solvers.units import recorded_factors, standard_start
 
+# Bad rows, a share q of all, lower the correlations by up to 1 − q: this makes up for a quarter.
+TOP_MARGIN = 4 / 3
+
 # Alphas, coefficients, intercepts, sigmas, convergence flags and penalty factors.
 PathArrays = tuple[Array, Array, Array, Array, Array, Array]
 
@@ -101,11 +104,11 @@ def robust_top(
     options: Options,
     form: tuple[bool, bool],
 ) -> tuple[float, Array]:
-    """The largest α and the factors for a MOM path, from a response with its outliers clipped."""
+    """The largest α and the factors for a MOM path, from a response with its outliers put at 0."""
     (root, ranked), robust = form, standardize_response(y, options.fit_intercept, options.seed)
     check_status(robust.status, "path")
-    clipped = frozen(robust.values.clip(-OUTLIER_CUTOFF, OUTLIER_CUTOFF))
+    tame = frozen(robust.values * (abs(robust.values) <= OUTLIER_CUTOFF))
     columns = convex_columns(raw_design(source, threads, stop), options)
-    problem, response = _problem(columns, clipped, options, ranked)
+    problem, response = _problem(columns, tame, options, ranked)
     top = _largest_alpha(problem, options, root) * (1.0 if root else robust.scale * response.scale)
-    return top, recorded_factors(columns.design.Z, options)
+    return TOP_MARGIN * top, recorded_factors(columns.design.Z, options)

@@ -30,12 +30,12 @@ def objective(name, residual, coef, weights):
     return loss + weights @ np.sort(abs(coef))[::-1]
 
 
-def relative_gap(X, y, fit, weights):
+def relative_gap(X, y, coef, intercept, weights):
     """Of a squared loss with an intercept."""
-    residual, n = y - fit.predict(X), len(y)
+    residual, n = y - X @ coef - intercept, len(y)
     gradient = np.sort(abs(X.T @ (residual - residual.mean())))[::-1] / n
     theta = (residual - residual.mean()) / max(1, (gradient.cumsum() / weights.cumsum()).max())
-    return 1 - (theta @ y - theta @ theta / 2) / n / objective("", residual, fit.coef, weights)
+    return 1 - (theta @ y - theta @ theta / 2) / n / objective("", residual, coef, weights)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -75,7 +75,8 @@ def test_gap_is_closed(name, design, layout, n, d, share):
     X = DESIGNS[design](X)
     weights = np.linspace(1, 0.3 if name == "slope" else 1, d)
     weights *= share * abs(X.T @ (y - y.mean())).max() / n + 1e-9
-    assert relative_gap(X, y, solve(name, LAYOUTS[layout](X), y, weights), weights) < 1.1e-6
+    fit = solve(name, LAYOUTS[layout](X), y, weights)
+    assert relative_gap(X, y, fit.coef, fit.intercept, weights) < 1.1e-6
 
 
 @pytest.mark.parametrize("name", ["lasso", "slope"])
@@ -91,7 +92,17 @@ def test_every_form_of_working_set(name, n, d, density, share):
     y = X @ (np.arange(d) < 10) + 0.3 * rng.normal(size=n)
     weights = np.linspace(1, 0.8 if name == "slope" else 1, d)
     weights *= share * abs(X.T @ (y - y.mean())).max() / n
-    assert relative_gap(X, y, solve(name, X, y, weights), weights) < 1.1e-6
+    fit = solve(name, X, y, weights)
+    assert relative_gap(X, y, fit.coef, fit.intercept, weights) < 1.1e-6
+
+
+@pytest.mark.parametrize("layout", ["C", "csc"])
+@pytest.mark.parametrize(("n", "d"), [(60, 300), (5000, 50), (400, 200), (5000, 200)])
+def test_path_closes_the_gap_where_it_saves_passes(layout, n, d):
+    X, y = regression(n, d)
+    path = fastmom.path(LAYOUTS[layout](X), y, np.geomspace(2, 0.002, 120))
+    for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts):
+        assert relative_gap(X, y, coef, intercept, np.full(d, alpha)) < 1.1e-6
 
 
 @pytest.mark.parametrize("name", NAMES)

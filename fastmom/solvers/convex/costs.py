@@ -12,13 +12,19 @@ SMALL_BUFFER = 2**22  # entries (32 MB) that are affordable whatever the size of
 SHORT_COLUMN = 4096  # rows of which 32 columns fit in the second-level cache
 USUAL_STEPS = 50  # that an iterative solver takes when the columns are not collinear
 FEWEST_STEPS = 5  # when they are nearly orthogonal, as sparse ones are
+FEWEST_PASSES = 10  # of a path: one for each penalty at which the support changes
 MAX_STEPS = 1000  # of an iterative solver, in one round
 
 
 @kernel
-def takes_every_column(Z: Matrix, n_alphas: int) -> bool:
-    """Whether the whole Gram matrix is cheaper than the passes over X that it saves."""
-    return Z.n_cols <= GRAM_SPEED * n_alphas and Z.n_cols**2 <= len(Z.values)
+def takes_every_column(Z: Matrix, m: int, n_alphas: int) -> bool:
+    """Whether to build the whole Gram matrix, with m columns in hand and `n_alphas` left to solve.
+
+    It must cost less than the passes that it saves: one for each penalty if so many columns are in
+    hand that the support will keep changing, and otherwise a few.
+    """
+    passes = n_alphas if 3 * m >= Z.n_cols else min(n_alphas, FEWEST_PASSES)
+    return Z.n_cols <= GRAM_SPEED * passes and Z.n_cols**2 <= len(Z.values)
 
 
 @kernel

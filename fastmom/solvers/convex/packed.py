@@ -8,7 +8,8 @@ from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.matrix import SPARSE, Matrix, gather, stored_shift
 
-ROOM = 4  # buffers are this much too large, so that growth seldom packs a column again
+# Buffers are too large, so that growth seldom packs a column again. Untouched pages cost nothing.
+ROOM, LEAST_ROOM = 4, 2**21
 
 
 class Packed(NamedTuple):
@@ -30,7 +31,7 @@ def pack(Z: Matrix, old: Packed, columns: Array, centered: bool) -> Packed:
         starts[k + 1] = total
     values, rows, known = old.values, old.rows, len(old.means)
     if m == 0 or total > len(values):
-        room, known = min(ROOM * total, len(Z.values)), 0
+        room, known = min(max(ROOM * total, LEAST_ROOM), len(Z.values)) if m else 0, 0
         values, rows = np.empty(room), np.empty(room if sparse else 0, np.uint32)
     if not sparse and m > known:
         gather(Z, np.arange(n), columns[known:], values[known * n : total].reshape(m - known, n))

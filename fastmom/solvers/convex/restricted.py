@@ -9,7 +9,6 @@ from fastmom.jit import Array, routine
 from fastmom.solvers.convex.duality import cancelled_length, penalty
 from fastmom.solvers.convex.gram_lasso import solve_gram_lasso
 from fastmom.solvers.convex.noise_search import Search, advance, is_settled
-from fastmom.solvers.convex.packed import packed_residual
 from fastmom.solvers.convex.packed_lasso import solve_packed_lasso
 from fastmom.solvers.convex.problem import Problem, update_residual
 from fastmom.solvers.convex.sorted_l1 import solve_sorted_l1
@@ -49,7 +48,7 @@ def _undo_if_worse(
 def solve_restricted(
     problem: Problem, working: WorkingSet, goal: Goal, coef: Array
 ) -> tuple[bool, float, float]:
-    """Update `coef`; returns success, the last v and ‖r‖². Packed columns also set r."""
+    """Update `coef`; returns success, the last v and ‖r‖². With no Gram matrix, it sets r."""
     columns, terms, gram = working.columns, working.terms, working.gram
     local, buffer = np.empty(len(columns)), np.empty(len(columns))
     for k in range(len(columns)):
@@ -79,6 +78,4 @@ def solve_restricted(
         search = advance(search, rss, goal.least_variance)
         if search.trial == variance:
             break
-    if len(gram) and len(working.packed.means):
-        packed_residual(working.packed, problem.y, local, problem.residual)
     return solved, variance, rss

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import copy, dot, total_of
+from fastmom.kernels.linalg import copy, total_of
 from fastmom.solvers.convex.costs import (
     MAX_STEPS,
     entry_limit,
@@ -18,6 +18,7 @@ from fastmom.solvers.convex.costs import (
     takes_every_column,
 )
 from fastmom.solvers.convex.duality import penalty, relative_gap
+from fastmom.solvers.convex.gradient import no_passes, update_gradient
 from fastmom.solvers.convex.noise_search import LARGEST_FALL, is_settled
 from fastmom.solvers.convex.problem import Problem, update_residual
 from fastmom.solvers.convex.restricted import Goal, solve_restricted
@@ -25,9 +26,7 @@ from fastmom.solvers.convex.working_set import (
     WorkingSet,
     empty_working_set,
     enlarged,
-    loss_gradient,
 )
-from fastmom.solvers.design import correlate
 
 ROUGH_TOL = 1e-3  # enough for a round that is unlikely to be the last
 MANY = 32  # columns; when fewer enter, the ones that come along usually complete the support
@@ -95,52 +94,49 @@ def solve_path(
 
     The loss is ‖r‖/√n with `root` and ‖r‖²/(2n) without.
     """
-    design, terms, residual = problem.design, problem.terms, problem.residual
-    n, d, size = len(residual), len(coef), len(alphas)
-    complete = exact = takes_every_column(design.Z, size)
+    Z, terms, d, size = problem.design.Z, problem.terms, len(coef), len(alphas)
+    coefs, all_rss = np.empty((size, d)), np.full(size, math.nan)
     n_iter, converged = np.zeros(size, np.int64), np.zeros(size, np.bool_)
-    found = Solutions(np.empty((size, d)), np.full(size, math.nan), n_iter, converged, not complete)
     n_solves = size * (3 if root else 1) * (3 if len(terms.weights) else 1)  # in Lasso solves
-    working, rss = _start(problem, coef, complete, n_solves)
-    gradient, variance, moved = np.empty(d), rss, True
+    exact = takes_every_column(Z, 0, size)  # once set, the working set keeps its Gram matrix
+    working, rss = _start(problem, coef, exact, n_solves)
+    passes, gradient, variance = no_passes(d), np.empty(d), rss
+    has_residual = update_gradient(problem, working, passes, coef, gradient)
     for k in range(size):
-        unit = min(alphas[k] * (math.sqrt(n) if root else n), LARGEST_LEVEL)
+        unit = min(alphas[k] * (math.sqrt(Z.n_rows) if root else Z.n_rows), LARGEST_LEVEL)
         last_objective = last_variance = math.nan
-        while not design.stop[0]:
-            if moved and complete:
-                loss_gradient(working, coef, gradient)
-            elif moved:
-                gradient = correlate(design, residual, False)
-            if moved and not math.isfinite(total_of(gradient) + total_of(working.terms.lengths)):
-                return found
-            level, moved = unit * math.sqrt(variance) if root else unit, False
+        while not problem.design.stop[0]:
+            if not math.isfinite(total_of(gradient) + total_of(working.terms.lengths)):
+                return Solutions(coefs, all_rss, n_iter, converged, False)
+            level = unit * math.sqrt(variance) if root else unit
             gap, cutoff = relative_gap(terms, level, coef, gradient, rss, tol)
             if gap <= tol and (not root or is_settled(terms, coef, level, variance, rss, tol)):
                 converged[k] = True
                 break
             count, crowded = _count_entrants(problem, working.columns, coef, cutoff)
-            objective = 0.5 * rss + level * penalty(terms, coef)
             count = count if gap > tol else 0  # only the noise level is left to settle
+            objective = 0.5 * rss + level * penalty(terms, coef)
             stuck = count == 0 and variance == last_variance and not objective < last_objective
             if (stuck and len(working.gram)) or n_iter[k] == max_iter:
                 break
-            steps = steps_before_gram(design.Z, len(working.columns) + count, n_solves)
+            # Near an exact fit, missing columns must be found before rounding hides them.
+            least = min(variance, LARGEST_FALL * (terms.y_length**2 if count else variance))
+            accuracy = 0.5 * (max(tol, ROUGH_TOL) if crowded and count else tol)
+            last_objective, last_variance = objective, math.nan if count else variance
+
+            if takes_every_column(Z, len(working.columns), size - k):
+                count, exact = d - len(working.columns), True
+            steps = steps_before_gram(Z, len(working.columns) + count, n_solves)
             as_gram = steps < MAX_STEPS and (steps == 0 or exact)
             if count or as_gram != (len(working.gram) > 0):
                 working = enlarged(problem, working, count, as_gram)
                 if not math.isfinite(total_of(working.terms.lengths)):
-                    return found
-            # Near an exact fit, missing columns must be found before rounding hides them.
-            least = min(variance, LARGEST_FALL * (terms.y_length**2 if count else variance))
-            accuracy = 0.5 * (max(tol, ROUGH_TOL) if crowded and count else tol)
+                    continue
             goal = Goal(unit, root, variance, least, accuracy, MAX_STEPS if as_gram else steps)
-            last_objective, last_variance, moved = objective, math.nan if count else variance, True
             solved, variance, rss = solve_restricted(problem, working, goal, coef)
-            if not complete:
-                packed = len(working.packed.means) > 0
-                rss = dot(residual, residual) if packed else update_residual(problem, coef)
-            exact |= not solved  # once iterating has failed, the Gram matrix stays
+            has_residual = update_gradient(problem, working, passes, coef, gradient)
+            exact |= not solved
             n_iter[k] += 1
-        copy(coef, found.coefs[k])
-        found.rss[k] = rss
-    return found
+        copy(coef, coefs[k])
+        all_rss[k] = rss
+    return Solutions(coefs, all_rss, n_iter, converged, has_residual)
