@@ -46,6 +46,16 @@ def test_theory_is_near_the_best_tuned_lasso(seed):
         assert fit.sigma == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("power", [1, 5])
+def test_very_wide_data_is_not_interpolated(name, power):
+    X, y = regression(60, 10_000)
+    X[:, 3:] **= power  # heavy tails
+    fit = getattr(fastmom, name)(X, y)
+    assert len(fit.support) < 35
+    assert 0.5 < fit.sigma < 2.5
+
+
 @pytest.mark.parametrize("name", ["lasso", "sqrt_lasso"])
 @pytest.mark.parametrize("max_sparsity", [None, 3, 1000])
 def test_public_lepski_is_the_built_in_rule(name, max_sparsity):

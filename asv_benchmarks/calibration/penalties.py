@@ -19,13 +19,13 @@ SEEDS = 10
 
 def penalty_errors(problem, sparsity):
     X, y = problem.X, problem.y
-    unit = tuning.theory_penalty(*X.shape, sparsity) / tuning.PENALTY_CONSTANT
+    unit = np.sqrt(tuning.complexity(X.shape[1], sparsity) / sparsity / len(y))
     return [fastmom.sqrt_lasso(X, y, constant * unit).coef - problem.coef for constant in CONSTANTS]
 
 
 def slope_errors(problem, sparsity):
     X, y = problem.X, problem.y
-    unit = tuning.slope_weights(*X.shape, 0) / tuning.SLOPE_CONSTANT
+    unit = np.sqrt(np.log(2 * X.shape[1] / np.arange(1, X.shape[1] + 1)) / len(y))
     return [fastmom.sqrt_slope(X, y, constant * unit).coef - problem.coef for constant in CONSTANTS]
 
 

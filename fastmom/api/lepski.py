@@ -10,8 +10,10 @@ from fastmom.api.data import check_data, run
 from fastmom.api.estimators import estimator_name, named_estimator
 from fastmom.api.result import check_status
 from fastmom.jit import Array
+from fastmom.solvers.convex.estimators import FORMS
+from fastmom.solvers.convex.scaling import penalty_columns
 from fastmom.solvers.design import Source, raw_design
-from fastmom.solvers.standardize import standardize_columns, standardize_response
+from fastmom.solvers.standardize import Columns, standardize_columns, standardize_response
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid
 
 __all__ = ["lepski"]
@@ -36,7 +38,9 @@ def lepski(
     bound = 0 if max_sparsity is None else validation.integer(max_sparsity, "max_sparsity", 1)
     centered = validation.flag(keywords.get("fit_intercept", True), "fit_intercept")
     seed = validation.seed(keywords.get("random_state", 0))
-    column_scales, y_scale = run(_scales, data, 1, centered, seed)
+    least_squares = any(estimator is named_estimator(name) for name in FORMS)
+    standardize = penalty_columns if least_squares else standardize_columns
+    column_scales, y_scale = run(_scales, data, 1, standardize, centered, seed)
     grid = sparsity_grid(data.n, data.d, 0, bound)
     results = [estimator(X, y, sparsity=int(sparsity), **keywords) for sparsity in grid]
     coefs, sigmas = map(np.array, zip(*(_coef_and_sigma(result, data.d) for result in results)))
@@ -45,9 +49,15 @@ def lepski(
 
 
 def _scales(
-    source: Source, y: Array, threads: int | None, stop: Array, centered: bool, seed: int
+    source: Source,
+    y: Array,
+    threads: int | None,
+    stop: Array,
+    standardize: Callable[..., Columns],
+    centered: bool,
+    seed: int,
 ) -> tuple[Array, float]:
-    columns = standardize_columns(raw_design(source, threads, stop), centered, seed)
+    columns = standardize(raw_design(source, threads, stop), centered, seed)
     response = standardize_response(y, centered, seed)
     check_status(columns.status or response.status, "lepski")
     inverse = columns.design.Z.inv_scale

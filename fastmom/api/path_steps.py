@@ -17,7 +17,7 @@ from fastmom.solvers.convex.scaling import plain_response
 from fastmom.solvers.design import Source, correlate, raw_design
 from fastmom.solvers.options import Options
 from fastmom.solvers.solution import OUTLIER_CUTOFF
-from fastmom.solvers.standardize import Columns, Response, standardize_response
+from fastmom.solvers.standardize import Columns, Response, standardize_columns, standardize_response
 from fastmom.solvers.units import recorded_factors, standard_start
 
 # Bad rows, a share q of all, lower the correlations by up to 1 − q: this makes up for a quarter.
@@ -108,7 +108,9 @@ def robust_top(
     (root, ranked), robust = form, standardize_response(y, options.fit_intercept, options.seed)
     check_status(robust.status, "path")
     tame = frozen(robust.values * (abs(robust.values) <= OUTLIER_CUTOFF))
-    columns = convex_columns(raw_design(source, threads, stop), options)
+    columns = standardize_columns(
+        raw_design(source, threads, stop), options.fit_intercept, options.seed
+    )
     problem, response = _problem(columns, tame, options, ranked)
     top = _largest_alpha(problem, options, root) * (1.0 if root else robust.scale * response.scale)
     return TOP_MARGIN * top, recorded_factors(columns.design.Z, options)

@@ -14,6 +14,9 @@ PENALTY_CONSTANT = 0.8
 SLOPE_CONSTANT = 1.0
 # C₁ = C₂ = C₃ of section 4.2: for the ℓ1 distance, the ℓ2 distance and the noise level.
 LEPSKI_CONSTANT = 0.5
+# Columns of pure noise may use up this share of the rows. It lowers σ by about as much.
+NOISE_SHARE = 0.25
+NEWTON_STEPS = 7  # the first overshoots to at most 30, and the next ones halve that
 
 
 @kernel
@@ -23,20 +26,39 @@ def complexity(n_cols: int, sparsity: int) -> float:
 
 
 @kernel
+def _least_threshold(n_rows: int, n_cols: int) -> float:
+    """The t for which d·P(|N(0, 1)| > t) = NOISE_SHARE·n.
+
+    At α = t/√n a square-root Lasso selects that many columns of pure noise. As they near n it
+    interpolates and σ falls to 0, which the constants alone do not prevent when d ≫ n.
+    """
+    t = 0.0
+    for _ in range(NEWTON_STEPS):  # on the logarithm of the tail, which is concave
+        tail = math.erfc(t / math.sqrt(2.0))
+        hazard = math.sqrt(2.0 / math.pi) * math.exp(-0.5 * t * t) / tail
+        t = max(t + math.log(tail * n_cols / (NOISE_SHARE * n_rows)) / hazard, 0.0)
+    return t
+
+
+@kernel
 def theory_penalty(n_rows: int, n_cols: int, sparsity: int) -> float:
     """The square-root Lasso's α ∝ √(log(ed/s)/n), equation (4.1). The Lasso's is σ times it."""
-    return PENALTY_CONSTANT * math.sqrt(complexity(n_cols, sparsity) / sparsity / n_rows)
+    threshold = PENALTY_CONSTANT * math.sqrt(complexity(n_cols, sparsity) / sparsity)
+    return max(threshold, _least_threshold(n_rows, n_cols)) / math.sqrt(n_rows)
 
 
 @routine
 def slope_weights(n_rows: int, n_cols: int, sparsity: int) -> Array:
     """wⱼ ∝ √(log(2d/j)/n), from Proposition 4 of Collier, Comminges and Tsybakov.
 
-    Past a known `sparsity` (0 if unknown) the weights stop falling.
+    The weight at rank NOISE_SHARE·n is at least `_least_threshold`. Past a known `sparsity` (0 if
+    unknown) the weights stop falling.
     """
-    weights, last = np.empty(n_cols), sparsity if sparsity else n_cols
+    rank = min(NOISE_SHARE * n_rows, n_cols)
+    least = _least_threshold(n_rows, n_cols) / math.sqrt(math.log(2 * n_cols / rank))
+    weights, last, constant = np.empty(n_cols), sparsity or n_cols, max(SLOPE_CONSTANT, least)
     for j in range(n_cols):
-        weights[j] = SLOPE_CONSTANT * math.sqrt(math.log(2 * n_cols / min(j + 1, last)) / n_rows)
+        weights[j] = constant * math.sqrt(math.log(2 * n_cols / min(j + 1, last)) / n_rows)
     return weights
 
 

@@ -105,6 +105,14 @@ def test_path_closes_the_gap_where_it_saves_passes(layout, n, d):
         assert relative_gap(X, y, coef, intercept, np.full(d, alpha)) < 1.1e-6
 
 
+def test_slope_near_least_squares_on_a_square_design():
+    """Hundreds of magnitudes must pass each other on the way."""
+    X, y = regression(300, 300)
+    weights = np.linspace(2e-6, 1e-6, 300)
+    fit = fastmom.slope(X, y, weights, max_iter=10)
+    assert relative_gap(X, y, fit.coef, fit.intercept, weights) < 1e-5
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_no_penalty_is_least_squares(name):
     X, y = regression(50, 20)

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+import scipy.stats
 
 from fastmom.api.options import check_options
 from fastmom.jit import frozen
 from fastmom.solvers import status
 from fastmom.solvers.options import Options, options_status
-from fastmom.solvers.tuning import lepski_choice, sparsity_grid
+from fastmom.solvers.tuning import lepski_choice, sparsity_grid, theory_penalty
 
 IMPOSSIBLE = [
     {"alpha": -1.0},
@@ -51,6 +52,12 @@ def test_both_checks_accept_edge_values():
 )
 def test_sparsity_grid(arguments, grid):
     assert sparsity_grid(*arguments).tolist() == grid
+
+
+@pytest.mark.parametrize(("n", "d"), [(1, 2**31 - 1), (60, 20_000), (200, 500)])
+def test_noise_selects_at_most_a_quarter_of_the_rows(n, d):
+    threshold = theory_penalty(n, d, d) * np.sqrt(n)
+    assert 2 * d * scipy.stats.norm.sf(threshold) == pytest.approx(n / 4, rel=1e-3)
 
 
 @pytest.mark.parametrize(("jump", "chosen"), [(0, 1), (1, 2), (2, 3), (4, 4)])

@@ -13,11 +13,16 @@ from fastmom.kernels.matrix import SPARSE
 from fastmom.solvers import status
 from fastmom.solvers.convex.problem import new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
-from fastmom.solvers.convex.scaling import plain_columns, plain_response, sampled_design
+from fastmom.solvers.convex.scaling import (
+    penalty_columns,
+    plain_columns,
+    plain_response,
+    sampled_design,
+)
 from fastmom.solvers.design import Design, Source, raw_design
 from fastmom.solvers.options import Options, options_status, penalty_given
 from fastmom.solvers.solution import Solution, failure
-from fastmom.solvers.standardize import Columns, standardize_columns
+from fastmom.solvers.standardize import Columns
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid, theory_penalty
 from fastmom.solvers.units import (
     Estimate,
@@ -42,7 +47,7 @@ def convex_columns(design: Design, options: Options) -> Columns:
     """Standardise a raw design. Only a penalty that the library picks needs robust scales."""
     if penalty_given(options):
         return plain_columns(design, options.fit_intercept)
-    return standardize_columns(design, options.fit_intercept, options.seed)
+    return penalty_columns(design, options.fit_intercept, options.seed)
 
 
 @routine

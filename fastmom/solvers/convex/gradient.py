@@ -18,7 +18,7 @@ MAX_REACH = 100.0  # along the line, in units of its two points' distance; round
 
 
 class Passes(NamedTuple):
-    """The last two passes over X: their coefficients and gradients, by the parity of their number."""
+    """The last two passes over X: their coefficients and gradients, in alternate rows."""
 
     coefs: Array
     gradients: Array

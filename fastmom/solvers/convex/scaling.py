@@ -1,6 +1,7 @@
-"""Centres and scales for a least-squares loss. They serve the arithmetic and change no result.
+"""Centres and scales for a least-squares loss.
 
-Unlike the robust ones they clip nothing and cost at most a pass.
+The plain ones serve the arithmetic and change no result: they clip nothing, and cost at most a
+pass. `penalty_columns` are the units of a penalty that the library picks.
 """
 
 import math
@@ -12,11 +13,13 @@ from fastmom.kernels.linalg import total_of
 from fastmom.kernels.matrix import gather, is_full
 from fastmom.solvers import status
 from fastmom.solvers.design import Design, correlate, rescaled
-from fastmom.solvers.standardize import Columns, Response
+from fastmom.solvers.standardize import Columns, Response, standardize_columns
 
 # A sum of squares outside this range may have overflowed or lost digits. The column is then
 # measured again, in units of 1/RESCALE or RESCALE, where any finite float64 can be squared.
 SAFE_SQUARES, RESCALE = 1e280, 2.0**600
+# A robust scale is from a sample, and so within about this factor of a Gaussian column's own.
+SCALE_SLACK = 1.1
 
 
 @routine
@@ -62,6 +65,20 @@ def plain_columns(design: Design, centered: bool) -> Columns:
         inv_scale[j] = inverse if inverse < math.inf else 0.0
         finite &= squares[j] < math.inf
     return Columns(design, ones[:0], status.OK if finite else status.X_NOT_FINITE)
+
+
+@routine
+def penalty_columns(design: Design, centered: bool, seed: int) -> Columns:
+    """Robust scales, raised towards the root mean square where a column has heavy tails.
+
+    Least squares feels the whole column: under a smaller scale, noise alone would select it.
+    """
+    columns = standardize_columns(design, centered, seed)
+    Z = columns.design.Z
+    squares = correlate(columns.design, np.ones(Z.n_rows), True)
+    for j in range(Z.n_cols):
+        Z.inv_scale[j] /= max(math.sqrt(squares[j] / Z.n_rows) / SCALE_SLACK, 1.0)
+    return columns
 
 
 @routine

@@ -12,12 +12,13 @@ from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import axpy, copy
 from fastmom.kernels.prox import SORTED_L1_SCRATCH, prox_sorted_l1
 from fastmom.kernels.sorting import argsort
-from fastmom.solvers.convex.duality import cancelled_length, relative_gap
+from fastmom.solvers.convex.duality import cancelled_length, penalty, relative_gap
 from fastmom.solvers.convex.gram_lasso import new_active_set, solve_gram_lasso
 from fastmom.solvers.convex.working_set import WorkingSet, loss_gradient
 
 CHECK_EVERY = 5  # steps; a gap costs about as much as one
-EXACT_STEPS = 3  # in a row: each can merge clusters, for the next to split in another order
+HALVINGS = 8  # of a reordering step; a shorter one is not worth taking
+EXACT_STEPS = 4  # in a row: each can merge clusters, for the next to split in another order
 # Magnitudes this close are one cluster, within which the gradient sets the order.
 TIE = 1e-10
 # The step grows slowly and is halved when it overshoots, so it follows the local curvature.
@@ -26,21 +27,54 @@ STEP_GROWTH, STEP_LIMIT = 1.1, 16.0
 
 
 @routine
+def _ranking(level: float, units: Array, gradient: Array, coef: Array) -> tuple[Array, int]:
+    """Columns by magnitude, then by gradient; and how many are penalised, which come first."""
+    keys, order, ranked = np.empty(len(coef)), np.empty(len(coef), np.int64), 0
+    for k in range(len(coef)):
+        pull = gradient[k] / (level * units[k])
+        if units[k] == 0.0:
+            keys[k] = 2.0
+        elif coef[k] == 0.0:
+            keys[k] = 1.0 / (1.0 + abs(pull))
+        else:
+            keys[k] = -units[k] * (abs(coef[k]) + TIE * coef[k] * math.tanh(pull))
+        ranked += units[k] > 0.0
+    argsort(keys, order)
+    return order, ranked
+
+
+@routine
+def _reordering_step(
+    working: WorkingSet, level: float, units: Array, gradient: Array, coef: Array
+) -> None:
+    """Move towards the Lasso in which each column keeps its weight, if that lowers the objective.
+
+    A cluster step stops where two magnitudes meet. This one lets many pass each other at once.
+    """
+    (order, ranked), rows = _ranking(level, units, gradient, coef), np.zeros((2, len(coef)))
+    thresholds, trial, terms = rows[0], rows[1], working.terms
+    for a in range(ranked):
+        thresholds[order[a]] = level * terms.weights[a] * units[order[a]]
+    copy(coef, trial)
+    solve_gram_lasso(working.gram, working.correlation, thresholds, trial, working.active)
+    before = 0.5 * loss_gradient(working, coef, thresholds) + level * penalty(terms, coef)
+    for _ in range(HALVINGS):
+        if 0.5 * loss_gradient(working, trial, thresholds) + level * penalty(terms, trial) < before:
+            copy(trial, coef)
+            return
+        for k in range(len(coef)):
+            trial[k] = 0.5 * (trial[k] + coef[k])
+
+
+@routine
 def _cluster_step(
     working: WorkingSet, level: float, units: Array, gradient: Array, coef: Array
 ) -> None:
     """Minimise over all vectors with the order and signs of `coef`. `units` is 0 if unpenalised."""
     m, weights = len(coef), working.terms.weights
-    rows, order, gram = np.empty((5, m)), np.empty(m, np.int64), np.empty((m, m))
-    keys, scale, correlation, thresholds, drops = rows[0], rows[1], rows[2], rows[3], rows[4]
-    ranked = 0
-    for k in range(m):
-        pull = gradient[k] / (level * units[k]) if units[k] else 0.0
-        size = abs(coef[k]) * units[k] * (1.0 + TIE * math.tanh(pull * math.copysign(1.0, coef[k])))
-        keys[k] = (-size if coef[k] else 1.0 / abs(pull)) if units[k] else math.inf
-        keys[k] = min(keys[k], 1e300) if units[k] else keys[k]
-        ranked += units[k] > 0.0
-    argsort(keys, order)
+    order, ranked = _ranking(level, units, gradient, coef)
+    rows, gram = np.empty((4, m)), np.empty((m, m))
+    scale, correlation, thresholds, drops = rows[0], rows[1], rows[2], rows[3]
     for a in range(m):
         k = order[a]
         scale[a] = math.copysign(1.0 / units[k], coef[k] or gradient[k]) if a < ranked else 1.0
@@ -135,7 +169,10 @@ def solve_sorted_l1(
             if working.active.stop[0]:
                 break
         if count % patience >= patience - EXACT_STEPS and len(working.gram):
-            _cluster_step(working, level, units, gradient, coef)
+            if count % patience == patience - EXACT_STEPS and count > patience:
+                _reordering_step(working, level, units, gradient, coef)
+            else:
+                _cluster_step(working, level, units, gradient, coef)
             age = -1
             continue
         trial_rss, accepted = _proximal_step(working, level, units, step, rows, scratch)
