@@ -14,6 +14,9 @@ from fastmom.solvers.solution import Solution
 
 FORMAT_VERSION = 1
 SUMMARY_ROWS = 20
+# Converting X to float64 is the slow part of a prediction, so a support of up to this share of
+# the columns is gathered first. The share also bounds that copy.
+GATHERED_SHARE = 1 / 16
 
 
 class ConvergenceWarning(UserWarning):
@@ -56,12 +59,8 @@ class Fit:
         X = matrix(X)
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns but the fit has {len(self.coef)}")
-        validation.check_finite(X if isinstance(X, np.ndarray) else X.tocoo().data, "X")
         with np.errstate(over="ignore", invalid="ignore"):
-            if isinstance(X, np.ndarray):  # unlike `@`, converts no copy of a float32 X
-                product = np.einsum("ij,j->i", X, self.coef, dtype=float, casting="same_kind")
-                return product + self.intercept
-            return X @ self.coef + self.intercept
+            return _product(X, self.coef) + self.intercept
 
     def outlier_scores(self, X: Any, y: Any) -> Array:
         """Scores of new rows, on the scale of `outlier_score`: above 3 is an outlier."""
@@ -74,7 +73,8 @@ class Fit:
         """A short table of the fit and its coefficients, largest first if some must be cut."""
         support = self.support
         shown = np.sort(support[np.argsort(-abs(self.coef[support]))[:SUMMARY_ROWS]])
-        rows = [("(intercept)", self.intercept)] + [(self._label(j), self.coef[j]) for j in shown]
+        rows = [("(intercept)", self.intercept)]
+        rows += [(column_label(self.feature_names, j), float(self.coef[j])) for j in shown]
         width = max(len(label) for label, _ in rows)
         lines = [
             f"{self.estimator}: {len(support)} of {len(self.coef)} columns, "
@@ -89,17 +89,37 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit {self.summary().splitlines()[0]}>"
 
-    def _label(self, j: int) -> str:
-        name = self.feature_names[j] if self.feature_names else f"x{j}"
-        return name if name.isprintable() else repr(name)  # no control codes reach a terminal
-
     def _check_names(self, names: tuple[str, ...] | None) -> None:
         fitted = self.feature_names
         if names is None or fitted is None or names == fitted:
             return
         missing, new = sorted(set(fitted) - set(names)), sorted(set(names) - set(fitted))
-        cause = f"missing {missing[:5]}, unexpected {new[:5]}" if missing or new else "in order"
+        cause = f"missing {missing[:5]}, unexpected {new[:5]}"
+        if not (missing or new):
+            cause = "the same names in another order; select them by the fit's feature_names"
         raise ValueError(f"X has columns that differ from those fitted: {cause}")
+
+
+def column_label(names: tuple[str, ...] | None, j: int) -> str:
+    """The name to show for column j."""
+    name = names[j] if names else f"x{j}"
+    return name if name.isprintable() else repr(name)  # no control codes reach a terminal
+
+
+def _product(X: Any, coef: Array) -> Array:
+    """X @ coef in float64, refusing NaN and infinity, without a converted copy of X."""
+    dense = isinstance(X, np.ndarray)
+    if not dense:
+        X = validation.compressed(X, "X") if X.format in ("csr", "csc") else X.tocsr()
+    values = X if dense else X.data
+    if X.dtype != coef.dtype and np.count_nonzero(coef) <= GATHERED_SHARE * len(coef):
+        validation.check_finite(values, "X")
+        support = np.flatnonzero(coef)
+        X, coef = X[:, support], coef[support]
+    product = np.einsum("ij,j", X, coef, dtype=float, casting="same_kind") if dense else X @ coef
+    if not np.isfinite(product).all():  # even a coefficient of 0 passes NaN and infinity on
+        validation.check_finite(values, "X")
+    return product
 
 
 def check_status(code: int, estimator: str, stacklevel: int = 3) -> None:

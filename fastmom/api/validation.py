@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,18 @@ from fastmom.jit import Array
 from fastmom.solvers.status import MAX_SIDE
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+# Up to this many entries a mask of the finite ones is quickest, and at 64 kB costs no memory.
+MASK_ENTRIES = 2**16
 
 
 def real_array(value: Any, name: str) -> Array:
     """`value` as an array of real numbers, of any shape and type. An array is not copied."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
+    if _is_table(value, "pandas"):
+        return _from_pandas(value, name)
+    if _is_table(value, "polars"):
+        return _from_polars(value, name)
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them first")
     if hasattr(value, "tocsc"):
@@ -42,6 +49,48 @@ def real_array(value: Any, name: str) -> Array:
         raise ValueError(f"{name} must hold real numbers within float64: {error}") from None
 
 
+def _is_table(value: Any, library: str) -> bool:
+    """Whether it is a frame or series of this library, which its owner must have imported."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, module.DataFrame | module.Series)
+
+
+def _check_column(name: str, dtype: Any, real: bool, missing: bool) -> None:
+    if not real:
+        raise TypeError(f"{name} must hold real numbers, got {dtype}; encode or drop it first")
+    if missing:
+        raise ValueError(f"{name} has missing values; fill or drop them first")
+
+
+def _from_pandas(table: Any, name: str) -> Array:
+    """NumPy's own conversion would box mixed types, and take categories for numbers."""
+    dtypes = table.dtypes.tolist() if table.ndim == 2 else [table.dtype]
+    for j, dtype in enumerate(dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+            continue
+        column = table.iloc[:, j] if table.ndim == 2 else table
+        where = f"column {str(column.name)!r} of {name}" if table.ndim == 2 else name
+        boxed = isinstance(dtype, np.dtype) and dtype.kind == "O"
+        _check_column(where, dtype, boxed or dtype.kind in "fiub", column.hasnans)
+        if boxed:
+            real_array(column.to_numpy(), where)
+    single = all(dtype.type is np.float32 for dtype in dtypes)
+    return table.to_numpy(_FLOAT32 if single else _FLOAT64)
+
+
+def _from_polars(table: Any, name: str) -> Array:
+    """NumPy's own conversion would take dates for numbers, and nulls for NaN."""
+    polars, is_frame = sys.modules["polars"], hasattr(table, "columns")
+    for column in table.get_columns() if is_frame else [table]:
+        where = f"column {column.name!r} of {name}" if is_frame else name
+        real = column.dtype.is_numeric() or column.dtype == polars.Boolean
+        _check_column(where, column.dtype, real, column.has_nulls())
+    dtypes = set(table.dtypes) if is_frame else {table.dtype}
+    if dtypes not in ({polars.Float32}, {polars.Float64}):
+        table = table.cast(polars.Float64)
+    return table.to_numpy()
+
+
 def float_type(array: Any) -> np.dtype:
     """The type to compute on: float32 stays float32, and all else becomes float64."""
     return _FLOAT32 if array.dtype.char == "f" else _FLOAT64
@@ -56,8 +105,20 @@ def check_sides(shape: tuple[int, ...], name: str) -> None:
 
 
 def check_finite(array: Array, name: str) -> None:
+    if array.size > MASK_ENTRIES:
+        array = np.array([array.min(), array.max()])  # both pass NaN on
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity")
+
+
+def compressed(X: Any, name: str) -> Any:
+    """A CSR or CSC matrix on the same memory, with the valid indices that SciPy takes on trust."""
+    try:
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # the check may rebind these
+        X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
+    return X
 
 
 def vector(value: Any, name: str, length: int | None = None, finite: bool = True) -> Array:
