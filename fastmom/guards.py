@@ -14,7 +14,7 @@ import pickle
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -140,19 +140,30 @@ def thread_pool(n_threads: int) -> Iterator[int | None]:
         yield n_threads
 
 
-def interruptible(job: Callable[[], T], stop: np.ndarray) -> T:
-    """Run `job` in a worker thread, so that this thread still sees Ctrl-C.
+def interruptible_map(
+    job: Callable[[int], T], items: Iterable[int], stop: np.ndarray, n_workers: int
+) -> Iterator[T]:
+    """Yield `job(item)` for each item from worker threads, so that this thread still sees Ctrl-C.
 
     On any exception here `stop[0]` is set, which the solvers' loops poll.
     """
-    worker = ThreadPoolExecutor(1, "fastmom")
+    if n_workers == 1 and threading.current_thread() is not threading.main_thread():
+        yield from map(job, items)  # signals only ever reach the main thread
+        return
+    workers = ThreadPoolExecutor(n_workers, "fastmom")
     try:
-        future = worker.submit(job)
-        while not wait([future], _POLL_SECONDS).done:
-            pass
-        return future.result()
+        for future in [workers.submit(job, item) for item in items]:
+            while not wait([future], _POLL_SECONDS).done:
+                pass
+            yield future.result()
     except BaseException:
         stop[0] = True
         raise
     finally:
-        worker.shutdown(wait=False)
+        workers.shutdown(wait=not stop[0], cancel_futures=True)
+
+
+def interruptible(job: Callable[[], T], stop: np.ndarray) -> T:
+    """`interruptible_map` for a single job."""
+    [result] = interruptible_map(lambda _: job(), [0], stop, 1)
+    return result

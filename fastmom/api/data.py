@@ -59,14 +59,14 @@ def to_source(X: Any) -> Source:
             X = X.astype(dtype)
         layout = BY_ROW if X.flags.c_contiguous else BY_COLUMN
         return frozen(X.ravel("K")), _NO_INDICES, _NO_INDPTR, layout, X.shape[0], X.shape[1]
-    X = _canonical_columns(X)
+    X = canonical_columns(X)
     values = np.ascontiguousarray(X.data[: X.nnz], dtype)
     indices = np.ascontiguousarray(X.indices, np.int32)
     indptr = np.ascontiguousarray(X.indptr, np.int64)
     return frozen(values), frozen(indices), frozen(indptr), SPARSE, int(X.shape[0]), int(X.shape[1])
 
 
-def _canonical_columns(X: Any) -> Any:
+def canonical_columns(X: Any) -> Any:
     """Compressed columns with sorted, distinct and valid indices."""
     if X.format in ("csr", "csc"):
         try:

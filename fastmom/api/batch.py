@@ -1,0 +1,169 @@
+"""`fit_many`: thousands of problems in one call, with threads over the problems."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmom import guards
+from fastmom.api import validation
+from fastmom.api.batch_inputs import Batch, check_batch, check_batch_options
+from fastmom.api.data import canonical_columns, column_names, thread_count, to_source
+from fastmom.api.lazy import is_lazy, map_problems
+from fastmom.api.result import FORMAT_VERSION, check_status
+from fastmom.jit import Array, frozen
+from fastmom.solvers import status
+from fastmom.solvers.batch import Outputs, prepare_shared, solve_separate, solve_shared, store
+from fastmom.solvers.solution import failure
+
+__all__ = ["Fits", "fit_many"]
+
+# Each thread gets about this many jobs, so that they end together. A job's hand-over takes 30 µs,
+# which the longest jobs make negligible while the progress bar still moves.
+JOBS_PER_THREAD, MAX_JOB = 16, 128
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fits:
+    """Stacked results, with entry i for problem i. From Dask inputs the arrays are Dask's."""
+
+    coef: Any  # (m, d); NaN where the problem was refused
+    intercept: Any
+    sigma: Any
+    alpha: Any
+    n_iter: Any
+    status: Any  # see `fastmom.status`
+    outliers: Any  # (m, rows of a problem), or a list of arrays if their lengths differ
+    outlier_score: Any
+    feature_names: tuple[str, ...] | None = None
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def converged(self) -> Any:
+        return self.status == status.OK
+
+    def compute(self, **keywords: Any) -> "Fits":
+        """Run a Dask batch, once for all its fields."""
+        import dask
+
+        return dask.compute(self, **keywords)[0]
+
+
+def fit_many(
+    X: Any,
+    Y: Any,
+    *,
+    rows: Any = None,
+    estimator: str | Callable[..., Any] = "fit",
+    n_threads: int = 1,
+    progress: bool = False,
+    **keywords: Any,
+) -> Fits:
+    """Solve m problems. Each gets the result of `estimator` on it alone, at any thread count.
+
+    Parameters
+    ----------
+    X, Y : an (n, d) X for all, dense or sparse, or an (m, n, d) stack; with an (m, n) Y.
+        Dask arrays, chunked over the problems, give a lazy result: call its `compute()`.
+    rows : with one X, each problem's row indices or mask, of any lengths. Y may then be one y.
+    estimator : "fit" or a named estimator, which receives the other keywords
+    n_threads : threads over the problems, or -1 for every core
+    progress : whether to show a bar; needs tqdm
+
+    A problem with NaN or infinity, or with no rows, gets a status and NaN, and spoils no other.
+    """
+    n_threads, progress = thread_count(n_threads), validation.flag(progress, "progress")
+    keywords["random_state"] = validation.seed(keywords.get("random_state", 0))
+    names = column_names(X)
+    if is_lazy(X, Y, rows):
+        if progress:
+            raise ValueError("progress is for local batches: with Dask, use Dask's own bar")
+        options = functools.partial(check_batch_options, estimator, names, keywords)
+        arrays = map_problems(_solve_chunk, X, Y, rows, options, n_threads)
+        return dataclasses.replace(Fits(*arrays), feature_names=names)
+    batch = check_batch(X, Y, rows)
+    options = check_batch_options(estimator, names, keywords, batch.most_rows, batch.X.shape[-1])
+    fits = dataclasses.replace(
+        Fits(*_solve(batch, options, n_threads, progress)), feature_names=names
+    )
+    if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
+        check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
+    return fits
+
+
+def _solve_chunk(X: Any, Y: Any, rows: Any, options: Any, n_threads: int) -> tuple[Any, ...]:
+    return _solve(check_batch(X, Y, rows), options, n_threads, False)
+
+
+def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[Any, ...]:
+    """The arrays of `Fits`."""
+    m, d, total = len(batch.starts) - 1, batch.X.shape[-1], batch.starts[-1]
+    out = Outputs(
+        np.empty((m, d)),
+        np.empty(m),
+        np.empty(m),
+        np.empty(m),
+        np.empty(m, np.int64),
+        np.empty(m, np.int64),
+        batch.starts,
+        np.empty(total, np.bool_),
+        np.empty(total),
+    )
+    stop, size = np.zeros(1, np.bool_), min(MAX_JOB, -(-m // (JOBS_PER_THREAD * n_threads)))
+    solve_range = _range_solver(batch, options, stop, out)
+    with contextlib.ExitStack() as stack:
+        if progress:
+            from tqdm.auto import tqdm
+
+            bar = stack.enter_context(tqdm(total=m, unit="fit"))
+
+        def job(first: int) -> int:
+            solve_range(first, last := min(first + size, m))
+            return last - first
+
+        for count in guards.interruptible_map(job, range(0, m, size), stop, n_threads):
+            if progress:
+                bar.update(count)
+    return (
+        *out[:6],
+        _by_problem(out.outliers, out.starts),
+        _by_problem(out.outlier_score, out.starts),
+    )
+
+
+def _range_solver(
+    batch: Batch, options: Any, stop: Array, out: Outputs
+) -> Callable[[int, int], None]:
+    """A function that solves the problems from `first` up to `last`."""
+    X, Y, rows, starts = batch
+    if X.ndim == 2 and rows is None:
+        prepared = guards.interruptible(lambda: prepare_shared(to_source(X), stop, options), stop)
+        check_status(prepared.status, "fit_many")
+        return lambda first, last: solve_shared(prepared, Y[first:last], options, first, out)
+    rows = frozen(np.empty(0, np.int64)) if rows is None else rows
+    if isinstance(X, np.ndarray):
+        flat = X if X.ndim == 2 else np.ascontiguousarray(X).reshape(-1, X.shape[-1])
+        values, indices, indptr, layout, _, d = to_source(flat)
+        source = values, indices, indptr, layout, X.shape[-2], d
+        return lambda first, last: solve_separate(source, Y, rows, stop, options, first, last, out)
+    by_row = canonical_columns(X).tocsr()
+
+    def solve_sparse(first: int, last: int) -> None:
+        for i in range(first, last):
+            chosen = rows[starts[i] : starts[i + 1]]
+            if len(chosen) == 0:
+                store(failure(0, X.shape[1], status.BAD_SHAPE), i, out)
+            elif not stop[0]:
+                prepared = prepare_shared(to_source(by_row[chosen]), stop, options)
+                solve_shared(prepared, frozen(Y[i % len(Y), chosen][None]), options, i, out)
+
+    return solve_sparse
+
+
+def _by_problem(values: Array, starts: Array) -> Any:
+    if np.ptp(np.diff(starts)):
+        return np.split(values, starts[1:-1])
+    return values.reshape(len(starts) - 1, starts[1])

@@ -1,0 +1,101 @@
+"""Checks of what `fit_many` is given."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmom.api import validation
+from fastmom.api.data import matrix
+from fastmom.api.estimators import estimator_name
+from fastmom.api.fit import fit, fit_options
+from fastmom.api.mom_options import check_mom_options
+from fastmom.api.options import check_options
+from fastmom.jit import Array, frozen
+from fastmom.solvers.convex.estimators import FORMS
+from fastmom.solvers.estimators import ConvexOptions, FitOptions
+
+
+class Batch(NamedTuple):
+    X: Any  # one matrix, or a stack
+    Y: Array  # a row for each problem, or one for all
+    rows: Array | None  # every problem's, end to end
+    starts: Array  # problem i has `starts[i + 1] - starts[i]` rows
+
+    @property
+    def most_rows(self) -> int:
+        return max(1, int(np.diff(self.starts).max()))
+
+
+def count_problems(x_shape: tuple[int, ...], y_shape: tuple[int, ...], n_lists: int | None) -> int:
+    """The number of problems, once the shapes and the number of lists of `rows` agree."""
+    if len(x_shape) not in (2, 3):
+        raise ValueError(f"X must have shape (n, d) or (m, n, d), got {x_shape}")
+    validation.check_sides(x_shape, "X")
+    validation.check_sides(y_shape, "Y")
+    if n_lists is not None and len(x_shape) == 3:
+        raise ValueError(f"rows needs one X of shape (n, d), got {x_shape}")
+    if n_lists == 0:
+        raise ValueError("rows is empty: it needs a list of rows for each problem")
+    n = x_shape[-2]
+    m = n_lists or (x_shape[0] if len(x_shape) == 3 else None)
+    if y_shape != (m or (y_shape or (0,))[0], n) and not (n_lists and y_shape in ((n,), (n, 1))):
+        wanted = f"({m or 'm'}, {n})" + (f" or ({n},)" if n_lists else "")
+        raise ValueError(f"Y must have shape {wanted}, a row for each problem, got {y_shape}")
+    return m or y_shape[0]
+
+
+def check_batch(X: Any, Y: Any, rows: Any) -> Batch:
+    X = matrix(X) if hasattr(X, "tocsc") else validation.real_array(X, "X")
+    Y = validation.real_array(Y, "Y")
+    if rows is not None and not np.iterable(rows):
+        raise TypeError(f"rows must hold a list of rows for each problem, got {rows!r}")
+    if rows is not None:
+        rows = np.asarray(rows) if hasattr(rows, "shape") else list(rows)
+    m, n = count_problems(X.shape, Y.shape, None if rows is None else len(rows)), X.shape[-2]
+    Y = frozen(np.require(Y, np.float64, ["C", "A"]).reshape(-1, n))
+    if rows is None:
+        return Batch(X, Y, None, n * np.arange(m + 1))
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "iu":
+        flat, lengths = _indices(rows.ravel(), n), np.full(m, rows.shape[1])
+    else:
+        lists = [_indices(np.asarray(one), n) for one in rows]
+        flat, lengths = np.concatenate(lists), np.array([len(one) for one in lists])
+    return Batch(X, Y, frozen(flat), np.concatenate([[0], lengths.cumsum()]))
+
+
+def _indices(rows: Array, n: int) -> Array:
+    """Indices in [0, n), from a mask or from indices as NumPy reads them."""
+    if rows.ndim != 1:
+        raise ValueError(
+            f"rows must hold a list of rows for each problem, got one of shape {rows.shape}"
+        )
+    if rows.dtype.kind == "b":
+        return np.flatnonzero(validation.vector(rows, "each mask in rows", n))
+    if len(rows) == 0:
+        return np.empty(0, np.int64)
+    if rows.dtype.kind not in "iu":
+        raise TypeError(f"rows must hold integers or masks, got {rows.dtype}")
+    low = validation.integer(rows.min(), "each index in rows", -n)
+    validation.integer(rows.max(), "each index in rows", -n, n - 1)
+    rows = np.require(rows, np.int64, ["C", "A"])
+    return rows % n if low < 0 else rows
+
+
+def check_batch_options(
+    estimator: Any, names: tuple[str, ...] | None, keywords: dict[str, Any], n: int, d: int
+) -> Any:
+    """The options for `solvers.estimators`, whose type stands for the estimator."""
+    if estimator is fit or (isinstance(estimator, str) and estimator == "fit"):
+        for name in keywords.keys() - {
+            "fit_intercept",
+            "random_state",
+            "keep",
+            "max_sparsity",
+            "coef_init",
+        }:
+            raise TypeError(f"fit takes no argument {name!r}")
+        return FitOptions(fit_options(d, names=names, **keywords))
+    name = estimator_name(estimator)
+    if name in FORMS:
+        return ConvexOptions(check_options(name, d, **keywords), *FORMS[name])
+    return check_mom_options(name, n, d, **keywords)

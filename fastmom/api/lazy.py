@@ -1,0 +1,63 @@
+"""Batches on Dask arrays: a task for each chunk of problems, run by the user's own scheduler."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmom.api import validation
+from fastmom.api.batch_inputs import count_problems
+
+
+def is_lazy(*values: Any) -> bool:
+    return any(hasattr(value, "__dask_graph__") for value in values)
+
+
+def map_problems(
+    solve: Callable[..., tuple[Any, ...]],
+    X: Any,
+    Y: Any,
+    rows: Any,
+    check_options: Callable[[int, int], Any],
+    n_threads: int,
+) -> list[Any]:
+    """The arrays of `Fits`, lazily, from `solve(X, Y, rows, options, n_threads)` on each chunk."""
+    import dask
+    import dask.array as da
+
+    inputs = {"X": X, "Y": Y, "rows": rows}
+    for name, value in inputs.items():
+        if is_lazy(value):
+            if not isinstance(value, da.Array) or np.isnan(value.shape).any():
+                raise TypeError(f"{name} must be a Dask array with known chunk sizes")
+            validation.real_array(np.empty(0, value.dtype), name)
+        elif value is not None and not hasattr(value, "tocsc"):
+            inputs[name] = validation.real_array(value, name)
+    X, Y, rows = inputs.values()
+    if rows is not None and (rows.ndim != 2 or rows.dtype.kind not in "iu"):
+        raise ValueError("with Dask, rows must be an (m, k) array of indices")
+    m = count_problems(X.shape, Y.shape, None if rows is None else len(rows))
+    n, d = X.shape[-2] if rows is None else rows.shape[1], X.shape[-1]
+    options = dask.delayed(check_options(max(n, 1), d), traverse=False)
+
+    stacked = [X.ndim == 3, Y.shape == (m, X.shape[-2]), rows is not None]
+    lazy = [v for v, split in zip(inputs.values(), stacked) if split and is_lazy(v)]
+    sizes = tuple(size for size in lazy[0].chunks[0] if size) if lazy else (m,)
+
+    def chunks(value: Any, split: bool) -> list[Any]:
+        if split:
+            return list(da.asarray(value).rechunk((sizes, *value.shape[1:])).to_delayed().ravel())
+        whole = value.rechunk(-1).to_delayed().item() if is_lazy(value) else dask.delayed(value)
+        return [whole] * len(sizes)
+
+    tasks = [
+        dask.delayed(solve, pure=True)(*chunk, options, n_threads)
+        for chunk in zip(*map(chunks, inputs.values(), stacked))
+    ]
+    fields = [((d,), float), *[((), float)] * 3, *[((), np.int64)] * 2, ((n,), bool), ((n,), float)]
+    return [
+        da.concatenate(
+            [da.from_delayed(task[k], (size, *shape), dtype) for task, size in zip(tasks, sizes)]
+        )
+        for k, (shape, dtype) in enumerate(fields)
+    ]

@@ -1,0 +1,81 @@
+"""Every estimator behind the same two calls, so that batches and compiled callers serve them all.
+
+The type of the options picks the estimator. `prepare` does the work that depends on X alone.
+"""
+
+from typing import Any, NamedTuple
+
+from fastmom.jit import Array, by_type
+from fastmom.solvers.convex.estimators import convex_columns, solve_convex
+from fastmom.solvers.design import Design
+from fastmom.solvers.mom.estimators import solve_mom
+from fastmom.solvers.mom.options import MomOptions
+from fastmom.solvers.options import Options, penalty_given
+from fastmom.solvers.robust.pipeline import fit_screened
+from fastmom.solvers.robust.screen import screen_rows
+from fastmom.solvers.solution import Solution
+from fastmom.solvers.workspace import Workspace, cached_columns
+
+
+class FitOptions(NamedTuple):
+    common: Options
+
+
+class ConvexOptions(NamedTuple):
+    common: Options
+    root: bool
+    ranked: bool
+
+
+def _prepare_fit(design: Design, options: FitOptions, workspace: Workspace | None) -> Any:
+    columns = cached_columns(design, options.common, workspace)
+    return screen_rows(columns, options.common.fit_intercept)
+
+
+def _prepare_convex(design: Design, options: ConvexOptions, workspace: Workspace | None) -> Any:
+    if penalty_given(options.common):  # needs no robust scales, and is too quick to remember
+        return convex_columns(design, options.common)
+    return cached_columns(design, options.common, workspace)
+
+
+def _prepare_mom(design: Design, options: MomOptions, workspace: Workspace | None) -> Any:
+    return cached_columns(design, options.common, workspace)
+
+
+def _solve_fit(prepared: Any, y: Array, options: FitOptions) -> Solution:
+    return fit_screened(prepared, y, options.common).solution
+
+
+def _solve_convex(prepared: Any, y: Array, options: ConvexOptions) -> Solution:
+    return solve_convex(prepared, y, options.common, options.root, options.ranked)
+
+
+def _solve_mom(prepared: Any, y: Array, options: MomOptions) -> Solution:
+    return solve_mom(prepared, y, options)[0]
+
+
+_CALLS: dict[type, tuple[Any, Any]] = {
+    FitOptions: (_prepare_fit, _solve_fit),
+    ConvexOptions: (_prepare_convex, _solve_convex),
+    MomOptions: (_prepare_mom, _solve_mom),
+}
+
+
+def prepare(design: Design, options: Any, workspace: Workspace | None) -> Any:
+    """Standardise a raw design."""
+    return _CALLS[type(options)][0](design, options, workspace)
+
+
+def solve(prepared: Any, y: Array, options: Any) -> Solution:
+    """Fit a read-only float64 `y` of the design's length. `prepared` is left as it was."""
+    return _CALLS[type(options)][1](prepared, y, options)
+
+
+@by_type(prepare, allocates=True)
+def _prepare(design: Any, options: Any, workspace: Any) -> Any:
+    return _CALLS[options.instance_class][0]
+
+
+@by_type(solve, allocates=True)
+def _solve(prepared: Any, y: Any, options: Any) -> Any:
+    return _CALLS[options.instance_class][1]

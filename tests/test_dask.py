@@ -1,0 +1,65 @@
+"""`fit_many` on Dask arrays."""
+
+import os
+import signal
+import time
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import fastmom
+
+
+def problems(m, n=100, d=20):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(m, n, d))
+    return X, X[:, :, :3].sum(axis=2) + rng.standard_t(2, (m, n))
+
+
+def assert_same(got, want):
+    for field in ("coef", "intercept", "sigma", "status", "outliers", "outlier_score"):
+        np.testing.assert_array_equal(getattr(got, field), getattr(want, field))
+
+
+def test_every_form_of_batch_matches_the_local_one():
+    X, Y = problems(10)
+    Y[3, 0], rows = np.nan, np.random.default_rng(0).integers(100, size=(7, 60))
+    lazy = fastmom.fit_many(da.from_array(X, (3, 50, 7)), da.from_array(Y, (4, 100)), keep=[5])
+    assert isinstance(lazy.coef, da.Array)
+    assert_same(lazy.compute(), fastmom.fit_many(X, Y, keep=[5]))
+    for shared in (X[0], da.from_array(X[0], 30)):
+        assert_same(
+            fastmom.fit_many(shared, da.from_array(Y, 4)).compute(), fastmom.fit_many(X[0], Y)
+        )
+    lazy = fastmom.fit_many(X[0], Y[0], rows=da.from_array(rows, 2))
+    assert_same(lazy.compute(), fastmom.fit_many(X[0], Y[0], rows=rows))
+
+
+def test_bad_arguments_are_refused_before_any_task_runs():
+    with pytest.raises(ValueError, match="Y must have shape"):
+        fastmom.fit_many(da.ones((4, 9, 2)), da.ones((4, 8)))
+    with pytest.raises(ValueError, match="max_sparsity"):
+        fastmom.fit_many(da.ones((4, 9, 2)), da.ones((4, 9)), max_sparsity=0)
+
+
+def test_a_cluster_survives_the_loss_of_a_worker():
+    rng, shape = da.random.default_rng(0), (6000, 100, 20)
+    X = rng.normal(size=shape, chunks=(200, -1, -1))
+    lazy = fastmom.fit_many(X, X[:, :, 0] + rng.standard_t(2, shape[:2], chunks=(200, -1)))
+    local = lazy.compute(scheduler="synchronous")  # also fills the cache for the workers
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, processes=True, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        victim, pid = client.run(os.getpid).popitem()
+        future, deadline = client.compute(dask.delayed(lazy)), time.monotonic() + 60
+        while not any("from-value" in str(key) for key in client.has_what()[victim]):
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+        assert not future.done()
+        os.kill(pid, signal.SIGKILL)  # it holds results, which the other must compute again
+        assert_same(future.result(timeout=120), local)
