@@ -76,7 +76,7 @@ if __name__ == "__main__":
     "call",
     [
         "fastmom.fit(X, y)",
-        "fastmom.fit_many(X[:100, :400], y[:100], rows=np.tile(np.arange(100), (50_000, 1)), n_threads=2)",
+        "fastmom.fit_many(X[:100, :400], np.tile(y[:100], (50_000, 1)), n_threads=2)",
         "fastmom.mom_sqrt_lasso(X, y, 1e-3, tol=0.0, max_iter=10**9)",
     ],
 )
@@ -102,7 +102,8 @@ except KeyboardInterrupt:
 def test_import_compiles_nothing_and_loads_no_extra():
     script = """
 import gc, sys, numba, fastmom
-print(sum(len(f.overloads) for f in gc.get_objects() if isinstance(f, numba.core.dispatcher.Dispatcher)))
+jitted = [f for f in gc.get_objects() if isinstance(f, numba.core.dispatcher.Dispatcher)]
+print(sum(len(f.overloads) for f in jitted))
 print(*sorted({"dask", "matplotlib", "pandas", "polars", "sklearn", "tqdm"} & set(sys.modules)))
 """
     assert run_python("-c", script).split() == ["0"]
@@ -142,7 +143,7 @@ import numpy as np
 from fastmom.kernels.random import random_below
 print(random_below(np.zeros(1, np.uint64), 1000), end=" ")
 from fastmom.solvers.standardize import _sample_rows
-print(_sample_rows(256_000, 0)[0])
+print(_sample_rows(2_048_000, 0)[0])
 """
     source = install / "fastmom" / "kernels" / "random.py"
     before = run_python("-c", script, cwd=install, NUMBA_CACHE_DIR="").split()
