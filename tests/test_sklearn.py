@@ -80,7 +80,7 @@ def test_lasso_is_scikit_learns():
 def test_float32_and_sparse_are_not_copied(layout):
     X, y = problem(1000, 5000)
     X, size = layout(X.astype(np.float32)), 4 * X.size
-    model = Lasso(0.1).fit(X, y)  # compiles
+    model = MOMRegressor().fit(X, y)  # compiles; its own workspace is far smaller than X
     tracemalloc.start()
     model.fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
