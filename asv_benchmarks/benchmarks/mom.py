@@ -1,0 +1,120 @@
+"""The median-of-means estimators, their kernels, and the tools around them."""
+
+import timeit
+import warnings
+from functools import partial
+
+import numpy as np
+
+import fastmom
+from fastmom import kernels
+
+from . import scenarios
+from .numpy_mom import numpy_mom
+
+SOLVERS = ["admm", "cd", "fista", "ista", "subgradient"]
+
+
+def contaminated(shape):
+    return scenarios.make("decoy", *map(int, shape.split("x")), 10, 0.1, 0)
+
+
+def iteration_times(solver, n_blocks, window, repeat):
+    """Seconds per iteration at 200×500, compiled and in NumPy, with the set-up taken off."""
+    X, y, *_ = contaminated("200x500")
+    settings = {"alpha": 0.125, "n_blocks": n_blocks, "window": window, "solver": solver}
+    # NumPy is told which columns matter: the support, and those that nearly join it.
+    wider = fastmom.mom_sqrt_lasso(X, y, 0.9 * settings["alpha"], n_blocks)
+    few = X[:, wider.support]
+
+    def compiled(n_iter):
+        with warnings.catch_warnings(action="ignore", category=fastmom.ConvergenceWarning):
+            fastmom.mom_sqrt_lasso(X, y, max_iter=n_iter, tol=0, **settings)
+
+    def plain(n_iter):
+        numpy_mom(few, y, n_iter=n_iter, **settings)
+
+    def per_iteration(run, short, long):
+        seconds = [min(timeit.repeat(partial(run, k), number=1, repeat=repeat)) for k in (short, long)]
+        return (seconds[1] - seconds[0]) / (long - short)
+
+    return per_iteration(compiled, 100, 2100), per_iteration(plain, 20, 120)
+
+
+class Iteration:
+    params = SOLVERS
+    param_names = ["solver"]
+
+    def track_speedup_over_numpy(self, solver):
+        compiled, plain = iteration_times(solver, 50, 38, repeat=5)
+        return plain / compiled
+
+    track_speedup_over_numpy.unit = "times"
+
+
+class Solvers:
+    params = [["200x500", "5000x500"], SOLVERS]
+    param_names = ["shape", "solver"]
+
+    def setup(self, shape, solver):
+        self.problem = contaminated(shape)
+        self.time_mom_sqrt_lasso(shape, solver)
+
+    def time_mom_sqrt_lasso(self, shape, solver):
+        return fastmom.mom_sqrt_lasso(self.problem.X, self.problem.y, sparsity=10, solver=solver)
+
+
+class Estimators:
+    params = ["200x500", "2000x500"]
+    param_names = ["shape"]
+
+    def setup(self, shape):
+        self.X, self.y, self.coef, *_ = contaminated(shape)
+        self.fit = fastmom.mom_sqrt_lasso(self.X, self.y, sparsity=10)
+
+    def time_mom_lasso(self, shape):
+        fastmom.mom_lasso(self.X, self.y, sparsity=10, sigma=1.0)
+
+    def time_lepski_route(self, shape):
+        fastmom.mom_sqrt_lasso(self.X, self.y)
+
+    def time_sorted_l1(self, shape):
+        fastmom.mom_sqrt_lasso(self.X, self.y, penalty_weights="auto")
+
+    def time_groups(self, shape):
+        fastmom.mom_sqrt_lasso(self.X, self.y, sparsity=10, groups=np.arange(500) // 5)
+
+    def time_minmax_criterion(self, shape):
+        fastmom.minmax_criterion(self.X, self.y, self.coef, 1.0, intercept=3.0, sparsity=10)
+
+    def track_error(self, shape):
+        return float(np.linalg.norm(self.fit.coef - self.coef))
+
+
+class PythonDriven:
+    params = ["200x500", "2000x500"]
+    param_names = ["shape"]
+
+    def setup(self, shape):
+        self.X, self.y, *_ = contaminated(shape)
+        self.time_iterate(shape)
+
+    def time_iterate(self, shape):
+        list(fastmom.iterate(self.X, self.y, sparsity=10))
+
+    def time_cross_validate(self, shape):
+        fastmom.cross_validate(self.X, self.y)
+
+
+class ScoreBlocks:
+    params = [10**3, 10**6]
+    param_names = ["rows"]
+
+    def setup(self, rows):
+        rng = np.random.default_rng(0)
+        residuals, out = rng.standard_normal((2, rows)), np.empty((2, rows // 4))
+        self.arguments = None, rng.permutation(rows), *residuals, 1.0, *out
+        self.time_score_blocks(rows)
+
+    def time_score_blocks(self, rows):
+        kernels.score_blocks(*self.arguments)
