@@ -10,7 +10,7 @@ import fastmom
 from fastmom import kernels
 
 from . import scenarios
-from .numpy_mom import numpy_mom
+from .numpy_mom import numpy_mom, numpy_textbook_admm
 
 SOLVERS = ["admm", "cd", "fista", "ista", "subgradient"]
 
@@ -19,34 +19,40 @@ def contaminated(shape):
     return scenarios.make("decoy", *map(int, shape.split("x")), 10, 0.1, 0)
 
 
+def per_iteration(run, short, long, repeat):
+    """Seconds for one more iteration of `run(max_iter=...)`: the set-up is taken off."""
+    with warnings.catch_warnings(action="ignore", category=fastmom.ConvergenceWarning):
+        calls = [partial(run, max_iter=count) for count in (short, long)]
+        first, second = (min(timeit.repeat(call, number=1, repeat=repeat)) for call in calls)
+    return (second - first) / (long - short)
+
+
 def iteration_times(solver, n_blocks, window, repeat):
-    """Seconds per iteration at 200×500, compiled and in NumPy, with the set-up taken off."""
+    """Compiled and in NumPy, at 200×500 with the theory's penalty."""
     X, y, *_ = contaminated("200x500")
     settings = {"alpha": 0.125, "n_blocks": n_blocks, "window": window, "solver": solver}
-    # NumPy is told which columns matter: the support, and those that nearly join it.
-    wider = fastmom.mom_sqrt_lasso(X, y, 0.9 * settings["alpha"], n_blocks)
-    few = X[:, wider.support]
+    support = fastmom.mom_sqrt_lasso(X, y, settings["alpha"], n_blocks).support
+    compiled = partial(fastmom.mom_sqrt_lasso, X, y, tol=0, **settings)
+    plain = partial(numpy_mom, X[:, support], y, **settings)
+    return per_iteration(compiled, 100, 1100, repeat), per_iteration(plain, 20, 80, repeat)
 
-    def compiled(n_iter):
-        with warnings.catch_warnings(action="ignore", category=fastmom.ConvergenceWarning):
-            fastmom.mom_sqrt_lasso(X, y, max_iter=n_iter, tol=0, **settings)
 
-    def plain(n_iter):
-        numpy_mom(few, y, n_iter=n_iter, **settings)
-
-    def per_iteration(run, short, long):
-        seconds = [min(timeit.repeat(partial(run, k), number=1, repeat=repeat)) for k in (short, long)]
-        return (seconds[1] - seconds[0]) / (long - short)
-
-    return per_iteration(compiled, 100, 2100), per_iteration(plain, 20, 120)
+def textbook_times(repeat):
+    """The same for ADMM on the latest median block, where NumPy has to find the columns too."""
+    X, y, *_ = contaminated("200x500")
+    settings = {"solver": "admm", "window": 1, "average": False, "tol": 0}
+    compiled = partial(fastmom.mom_lasso, X, y, 0.5, 20, **settings)
+    plain = partial(numpy_textbook_admm, X, y - np.median(y), 0.5, 20)
+    return per_iteration(compiled, 100, 1100, repeat), per_iteration(plain, 20, 80, repeat)
 
 
 class Iteration:
-    params = SOLVERS
+    params = [*SOLVERS, "textbook admm"]
     param_names = ["solver"]
 
     def track_speedup_over_numpy(self, solver):
-        compiled, plain = iteration_times(solver, 50, 38, repeat=5)
+        textbook = solver not in SOLVERS
+        compiled, plain = textbook_times(10) if textbook else iteration_times(solver, 50, 38, 10)
         return plain / compiled
 
     track_speedup_over_numpy.unit = "times"

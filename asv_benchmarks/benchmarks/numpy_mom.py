@@ -1,8 +1,8 @@
 """The median-block iteration in plain NumPy, as the yardstick for the compiled one.
 
-It is given every economy that the compiled loop has: it works on the columns that matter and no
-others, updates residuals instead of recomputing them, selects instead of sorting, and keeps the
-inverse of ADMM's small system for as long as it can. It is spared the passes over X.
+`numpy_mom` has every economy of the compiled loop, and more: it is told the support and spared the
+passes over X. It updates residuals instead of recomputing them, selects instead of sorting, and
+keeps the inverse of ADMM's small system for as long as it can.
 """
 
 import numpy as np
@@ -106,7 +106,7 @@ class Player:
         self.move(sparse)
 
 
-def numpy_mom(X, y, alpha, n_blocks, window, solver, n_iter):
+def numpy_mom(X, y, alpha, n_blocks, window, solver, max_iter):
     """The robust square-root Lasso's coefficients, then its intercept. `n_blocks` divides n."""
     n, d = X.shape
     columns, penalties = np.vstack([X.T, np.ones(n)]).copy(), np.append(np.full(d, alpha), 0)
@@ -114,10 +114,35 @@ def numpy_mom(X, y, alpha, n_blocks, window, solver, n_iter):
     estimate, adversary = (Player(columns, y, penalties, rate) for _ in range(2))
     rng, order = np.random.default_rng(0), np.arange(n)
     blocks = order.reshape(-1, n_blocks)
-    for k in range(n_iter):
+    for k in range(max_iter):
         estimate.rate = rate * min(1, 20 / (1 + k * rate))
         for player, rival in (estimate, adversary), (adversary, estimate):
             rng.shuffle(order)
             getattr(player, solver)(player.choose_rows(rival, blocks, window))
             player.squares = player.residual**2
     return estimate.coef
+
+
+def numpy_textbook_admm(X, y, alpha, n_blocks, max_iter, rho=0.5):
+    """MOM-ADMM on the median block alone, with a system of the block's size, on all columns."""
+    n, d = X.shape
+    rng, order, size = np.random.default_rng(0), np.arange(n), n // n_blocks
+    blocks, ridge, columns = order.reshape(n_blocks, size), rho * size * np.eye(size), X.T.copy()
+    coefs, duals, residuals = np.zeros((2, d)), np.zeros((2, d)), np.array([y, y])
+    for turn in range(2 * max_iter):
+        own = turn % 2
+        rng.shuffle(order)
+        scores = (residuals[own] ** 2 - residuals[1 - own] ** 2)[blocks].sum(1)
+        rows = blocks[scores.argpartition(n_blocks // 2)[n_blocks // 2]]
+        block, center = X[rows], coefs[own] - duals[own]
+        point = (
+            coefs[own] + np.linalg.solve(block @ block.T + ridge, y[rows] - block @ center) @ block
+        )
+        coefs[own] = shrink(point, alpha / rho)
+        duals[own] = point - coefs[own]
+        support = coefs[own].nonzero()[0]
+        few = 4 * len(support) < d
+        residuals[own] = y - (
+            coefs[own, support] @ columns[support] if few else coefs[own] @ columns
+        )
+    return coefs[0]

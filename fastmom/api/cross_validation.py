@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.data import Data, check_data, run
+from fastmom.api.estimators import estimator_name
 from fastmom.api.mom import fit_mom
 from fastmom.api.mom_options import check_mom_options, standardize
 from fastmom.api.result import Fit
@@ -116,7 +117,7 @@ def cross_validate(
     alphas: Any = None,
     n_blocks: Any = None,
     *,
-    estimator: str = "mom_sqrt_lasso",
+    estimator: Any = "mom_sqrt_lasso",
     n_folds: int = 5,
     max_outlier_fraction: float | None = None,
     n_threads: int = 1,
@@ -129,7 +130,7 @@ def cross_validate(
     errors, which withstands a share `max_outlier_fraction` (0.1) of wild rows. The other keywords
     are the estimator's.
     """
-    data = check_data(X, y)
+    data, estimator = check_data(X, y), estimator_name(estimator)
     for name in ("alpha", "sparsity"):
         if name in keywords:
             raise TypeError(f"cross_validate takes no argument {name!r}: it chooses from `alphas`")

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.data import check_data, run
+from fastmom.api.estimators import estimator_name
 from fastmom.api.mom_options import check_mom_options, standardize
 from fastmom.jit import Array, frozen
 from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
@@ -110,7 +111,7 @@ def iterate(
     alpha: float | None = None,
     n_blocks: int | None = None,
     *,
-    estimator: str = "mom_sqrt_lasso",
+    estimator: Any = "mom_sqrt_lasso",
     prox: Callable[[Array, float], Any] | None = None,
     n_threads: int = 1,
     **keywords: Any,
@@ -136,7 +137,7 @@ def iterate(
         # A sorted norm makes the solver give all columns one unit, which a prox needs too.
         keywords["penalty_weights"] = frozen(np.ones(data.d))
     options = check_mom_options(
-        estimator, data.n, data.d, alpha=alpha, n_blocks=n_blocks, **keywords
+        estimator_name(estimator), data.n, data.d, alpha=alpha, n_blocks=n_blocks, **keywords
     )
 
     def prepare(source: Any, y: Array, threads: int | None, stop: Array) -> _Setting:

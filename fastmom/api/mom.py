@@ -10,6 +10,7 @@ from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.solvers.mom.estimators import run_mom
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import theory_weights
+from fastmom.solvers.status import NOT_CONVERGED
 
 __all__ = ["mom_lasso", "mom_sqrt_lasso"]
 
@@ -18,7 +19,7 @@ def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, war
     """Solve a checked problem. With `warn`, a fit that did not converge warns the user."""
     common = options.common
     solution, depth, sigma_max = run(run_mom, data, n_threads, options, long=True)
-    if warn or solution.status > 1:
+    if warn or solution.status != NOT_CONVERGED:
         check_status(solution.status, estimator, stacklevel=5)
     weights = np.array(common.penalty_weights) if len(common.penalty_weights) else None
     if options.ranked and weights is None:

@@ -29,7 +29,6 @@ from fastmom.kernels.steps import (
     lengths_match,
     make_move,
     predict_move,
-    weighted_squares,
 )
 
 # The first ρ, over the mean diagonal of H. The best is the geometric mean of H's extreme
@@ -86,8 +85,8 @@ def _factorize(block: Block, memory: Memory) -> None:
         _gram_of_rows(block, memory)
     else:
         _gram_of_columns(block, memory)
-    for j in range(m):
-        trace += weighted_squares(block.weights, block.columns[j])
+    for a in range(size):
+        trace += system[a, a]
     usual = RHO_SHARE * trace / m if trace > 0.0 else 1.0
     rho = 1.0 / memory.state[STRIDE] if memory.state[STRIDE] > 0.0 else usual
     rho = min(max(rho, usual / RHO_RANGE), usual * RHO_RANGE)

@@ -28,7 +28,7 @@ def score_blocks(
     n_rows, n_blocks = min(len(residual), len(rival)), min(len(losses), len(scores))
     size = len(order) // max(n_blocks, 1)
     extra, last = len(order) - size * n_blocks, np.uint64(n_rows - 1)
-    for block in prange(n_blocks if n_rows else 0):
+    for block in prange(n_blocks * (n_rows > 0)):
         k = signed(block)
         start, count = k * size + min(k, extra), size + (k < extra)
         own, other = 0.0, 0.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.jit import Array, kernel, reducer, routine, signed
 from fastmom.kernels.linalg import axpy, copy, dot
 from fastmom.kernels.norms import Norm, prox
 from fastmom.kernels.prox import shrink
@@ -22,6 +22,8 @@ COASTING_SLACK = 1.01
 # A prox this much shorter than the stride reads off the subgradient of least norm.
 PROBE = 2.0**-7
 STEADY_STEPS = 50  # the subgradient's stride falls as 1/√(1 + steps/STEADY_STEPS)
+
+CACHE_LINE = 64  # bytes
 
 # The rows of `Memory.by_column` and `Memory.by_row`, and the entries of `Memory.state`.
 GRADIENT, POINT, CARRIED, SPARE = range(4)
@@ -48,13 +50,21 @@ class Memory(NamedTuple):
 
 
 @routine
+def aligned_zeros(n_lines: int, length: int, like: Array) -> Array:
+    """Zeros of the type of `like`, from the start of a cache line, for whole-line loads."""
+    spare = np.zeros(n_lines * length + CACHE_LINE, like.dtype)
+    start = (CACHE_LINE - signed(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
+    return spare[start : start + n_lines * length].reshape(n_lines, length)
+
+
+@routine
 def step_memory(columns: Array, accelerated: bool, admm: bool) -> Memory:
     """Allocate the memory for a run of steps on blocks with the shape and type of `columns`."""
     m, n = columns.shape
     side, dtype = min(m, n) if admm else 0, columns.dtype
     system = np.empty((side, side + m), dtype)
     return Memory(
-        accelerated, np.zeros((4, m), dtype), np.zeros((3, n), dtype), np.zeros(3), system
+        accelerated, np.zeros((4, m), dtype), aligned_zeros(3, n, columns), np.zeros(3), system
     )
 
 
@@ -71,10 +81,9 @@ def lengths_match(block: Block, coef: Array, memory: Memory) -> bool:
 
 
 @reducer
-def weighted_squares(weights: Array, x: Array) -> float:
-    """Σ weightsᵢ·xᵢ², over the shorter length."""
+def _weighted_squares(weights: Array, x: Array) -> float:
     total = 0.0
-    for i in range(min(len(weights), len(x))):
+    for i in range(len(x)):
         total += weights[i] * x[i] * x[i]
     return total
 
@@ -85,7 +94,7 @@ def descent_direction(block: Block, memory: Memory) -> None:
     weighted, gradient = memory.by_row[WEIGHTED], memory.by_column[GRADIENT]
     for i in range(len(weighted)):
         weighted[i] = block.weights[i] * block.residual[i]
-    for j in range(len(gradient)):
+    for j in range(len(gradient) - 1, -1, -1):  # leaves the first columns in the cache for the move
         gradient[j] = dot(weighted, block.columns[j])
 
 
@@ -114,7 +123,7 @@ def make_move(block: Block, coef: Array, memory: Memory) -> None:
 def _stride_holds(block: Block, coef: Array, memory: Memory) -> bool:
     """Whether the loss is flat enough on the way to POINT for STRIDE, which is cut if not."""
     squares = predict_move(block, coef, memory)
-    curvature = weighted_squares(block.weights, memory.by_row[CHANGE])
+    curvature = _weighted_squares(block.weights, memory.by_row[CHANGE])
     if not memory.state[STRIDE] * curvature > squares:
         return True
     memory.state[STRIDE] = min(0.5 * memory.state[STRIDE], squares / curvature)

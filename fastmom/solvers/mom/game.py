@@ -9,6 +9,7 @@ from fastmom.jit import Array, kernel, reducer, routine
 from fastmom.kernels.random import shuffle
 from fastmom.kernels.scoring import central_range, mark_blocks, score_blocks
 from fastmom.kernels.selection import select
+from fastmom.kernels.steps import aligned_zeros
 from fastmom.solvers.solution import ROUNDING
 
 DESCENT, ASCENT = range(2)  # the estimate, and its adversary
@@ -62,7 +63,8 @@ def new_game(blocks: Blocks, rows: Array, residual: Array, sigma: float) -> Game
     usual = math.ceil(WINDOW_SHARE * count)
     window = min(blocks.window, count) if blocks.window else usual
     rate = min(1.0, window / usual) if blocks.average else 1.0  # a narrow window needs a memory
-    residuals, weights, reviewed = np.empty((2, n)), np.zeros((2, n)), np.zeros((2, n))
+    by_row = aligned_zeros(7, n, residual)
+    residuals, weights, reviewed, depth = by_row[:2], by_row[2:4], by_row[4:6], by_row[6]
     for i in range(n):
         residuals[DESCENT, i] = residuals[ASCENT, i] = reviewed[0, i] = residual[i]
     for i in rows:
@@ -75,7 +77,7 @@ def new_game(blocks: Blocks, rows: Array, residual: Array, sigma: float) -> Game
         np.full(1, blocks.seed, np.uint64),
         np.empty((3, count)),
         np.zeros(n, np.bool_),
-        np.zeros(n),
+        depth,
         reviewed,
         residuals,
         weights,

@@ -23,6 +23,7 @@ from fastmom.solvers.mom.working_set import (
 )
 
 MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
+SLACK = 1.125  # a working set this much larger than it need be is rebuilt
 FLOOR_TOL, FLOOR_STEP = 1e-6, 0.25
 
 
@@ -41,14 +42,14 @@ class Outcome(NamedTuple):
 @routine
 def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
     """Both players at the start, on its support."""
-    penalty, n, d = problem.penalty, len(problem.y), len(problem.start)
+    penalty, d = problem.penalty, len(problem.start)
     members, start, m = np.empty(d, np.int64), np.zeros(d + 1), 0
     for p in range(d):
         j = penalty.columns[p]
         members[m], start[m] = p, problem.start[j] / penalty.stretch[j]
         m += start[m] != 0.0
     work = new_working_set(problem, members[:m], np.empty((2, m + 1)), plan.solver)
-    residual, rows = np.empty(n), np.empty(len(plan.rows), np.int64)
+    residual, rows = np.zeros(work.rule.columns.shape[1]), np.empty(len(plan.rows), np.int64)
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     for k in range(len(rows)):
         rows[k], residual[k] = plan.rows[k], residual[plan.rows[k]]  # the rows ascend
@@ -80,7 +81,7 @@ def _lower_floor(game: Game, found: Survey) -> float:
 def refresh(problem: Problem, game: Game, work: WorkingSet, loss: Loss) -> tuple[WorkingSet, float]:
     """Pass over X: the working set for the next round, and the move that is still pending."""
     found = survey(problem, game, work, step_level(game, loss, DESCENT))
-    if found.outgrown:
+    if found.outgrown or len(work.members) > SLACK * count_nonzero(found.claim) + 1:
         support = count_nonzero(work.rule.coef[DESCENT])
         work = regroup(problem, game, work, found.claim, support + max(support, MIN_GROWTH))
     return work, found.pending + _lower_floor(game, found)

@@ -10,6 +10,7 @@ from fastmom.kernels.linalg import axpy, copy
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.norms import norm_prox
 from fastmom.kernels.selection import select
+from fastmom.kernels.steps import CACHE_LINE, aligned_zeros
 from fastmom.solvers.design import correlate
 from fastmom.solvers.mom.game import DESCENT, Game
 from fastmom.solvers.mom.penalty import restricted
@@ -17,7 +18,7 @@ from fastmom.solvers.mom.problem import Problem
 from fastmom.solvers.mom.rules import Stepper, count_nonzero, new_stepper
 
 # Columns join at this share of their threshold, so that noise in the weights seldom adds more.
-NEAR = 0.85
+NEAR = 0.95
 
 
 class WorkingSet(NamedTuple):
@@ -38,7 +39,9 @@ class Survey(NamedTuple):
 def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) -> WorkingSet:
     """`coef` has a row for each player, with the intercept last."""
     n, m = len(problem.y), len(members)
-    panel, columns = np.empty((m + 1, n)), np.empty(m, np.int64)
+    # Blank rows make every column start on a cache line. They are in no block.
+    panel = aligned_zeros(m + 1, n + -n % (CACHE_LINE // 8), problem.y)
+    columns = np.empty(m, np.int64)
     for k in range(m):
         columns[k] = problem.penalty.columns[members[k]]
     gather(problem.design.Z, np.arange(n), columns, panel)
@@ -50,7 +53,7 @@ def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) 
 
 @kernel
 def compute_residual(y: Array, panel: Array, coef: Array, out: Array) -> None:
-    copy(y, out)
+    copy(y, out[: len(y)])
     for k in range(len(coef)):
         if coef[k] != 0.0:
             axpy(-coef[k], panel[k], out)

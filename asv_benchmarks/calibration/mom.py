@@ -1,0 +1,91 @@
+"""Calibrate the MOM estimators, and compare their routes to an unknown sparsity.
+
+Run `python -m asv_benchmarks.calibration.mom`. An error is the ℓ2 error over that of `sqrt_lasso`
+told the sparsity and the clean rows, as a median over seeds. Each line has the geometric mean and
+the worst of these over the cells, the worst relative error of σ, and the mean time.
+"""
+
+import time
+import warnings
+
+import numpy as np
+
+import fastmom
+from asv_benchmarks.benchmarks import scenarios
+
+CONTAMINATED = scenarios.KINDS[2:]
+SHAPES = [(200, 500, 10), (1000, 500, 10), (500, 20, 5)]
+SEEDS = 5
+
+
+def with_noise(problem, noise):
+    """The same problem with this noise level on its clean rows."""
+    mean = problem.X @ problem.coef + problem.intercept
+    return problem._replace(y=np.where(problem.bad, problem.y, mean + noise * (problem.y - mean)))
+
+
+def against_clean_fit(kind, shape, fraction, noise, n_seeds, **keywords):
+    """The medians of the ratios of errors, of the ratios of σ, and of the seconds taken."""
+    results = []
+    for seed in range(n_seeds):
+        X, y, coef, _, bad = with_noise(scenarios.make(kind, *shape, fraction, seed), noise)
+        clean, start = fastmom.sqrt_lasso(X[~bad], y[~bad], sparsity=shape[2]), time.perf_counter()
+        fit = fastmom.mom_sqrt_lasso(X, y, **keywords)
+        seconds = time.perf_counter() - start
+        errors = [np.linalg.norm(each.coef - coef) for each in (fit, clean)]
+        results.append((errors[0] / errors[1], fit.sigma / clean.sigma, seconds))
+    return np.median(results, axis=0)
+
+
+def report(label, keywords, shapes=SHAPES, kinds=scenarios.KINDS, fraction=0.1, noises=(1.0,)):
+    """`keywords` maps (n, d, s) to those of the estimator."""
+    errors, sigmas, seconds = np.transpose(
+        [
+            against_clean_fit(kind, shape, fraction, noise, SEEDS, **keywords(*shape))
+            for shape in shapes
+            for kind in kinds
+            for noise in noises
+            if kind != "student"  # its standard deviation is not what a median measures
+        ]
+    )
+    print(
+        f"{label:<34} error {np.exp(np.log(errors).mean()):.2f} (worst {errors.max():.2f}),"
+        f" σ within {abs(sigmas - 1).max():.0%}, {1e3 * seconds.mean():.1f} ms"
+    )
+
+
+def main():
+    for fraction in (0.02, 0.1):
+        label, noises = f"defaults, {fraction:.0%} bad, σ 0.01 to 100", np.geomspace(0.01, 100, 5)
+        report(label, lambda n, d, s: {"sparsity": s}, SHAPES[1:2], CONTAMINATED, fraction, noises)
+
+    def vary(label, **keywords):
+        def at(n, d, s):
+            return {"sparsity": s} | {name: value(n, d) for name, value in keywords.items()}
+
+        report(label, at)
+
+    for size in (1, 2, 3, 5):
+        vary(f"blocks of {size} rows", n_blocks=lambda n, d, size=size: n // size)
+    for share in (0.3, 0.5, 0.75, 0.9):
+        vary(f"window of {share:.0%}", window=lambda n, d, share=share: int(share * n / 3))
+    for ratio in (0.8, 1.0, 1.25):
+        vary(f"{ratio} times the penalty", penalty_factor=lambda n, d, r=ratio: np.full(d, r))
+    for tol in (1.0, 0.3, 0.1):
+        vary(f"tol {tol}", tol=lambda n, d, tol=tol: tol)
+    for solver in ("cd", "admm", "ista", "fista", "subgradient"):
+        vary(solver, solver=lambda n, d, solver=solver: solver)
+
+    shapes = [*SHAPES, (1000, 500, 2), (1000, 500, 40)]
+    report("unknown sparsity: Lepski's rule", lambda n, d, s: {}, shapes)
+    for ratio in (1.0, 0.85, 0.7):
+        report(
+            f"unknown sparsity: SLOPE × {ratio}",
+            lambda n, d, s, r=ratio: {"penalty_weights": "auto", "penalty_factor": np.full(d, r)},
+            shapes,
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("always")
+    main()
