@@ -131,7 +131,7 @@ def test_sparse_X_is_not_made_dense():
     fit = fastmom.mom_sqrt_lasso(wide, y, sparsity=3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2000 * 20_000 * 8 / 4  # only the columns in or near the support are
+    assert peak < 2000 * 20_000 * 8 / 30
     np.testing.assert_allclose(fit.coef[:3], 1, atol=0.03)
 
 

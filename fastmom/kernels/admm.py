@@ -13,6 +13,7 @@ import math
 from fastmom.jit import Array, kernel, reducer
 from fastmom.kernels.linalg import axpy, backward_solve, cholesky_append, copy, dot, forward_solve
 from fastmom.kernels.norms import Norm, prox
+from fastmom.kernels.panel import add_column, column_dot, entry
 from fastmom.kernels.steps import (
     CARRIED,
     CARRIED_BY_ROW,
@@ -53,11 +54,14 @@ def _gram_of_columns(block: Block, memory: Memory) -> None:
     held, weighted = memory.by_row[CARRIED_BY_ROW], memory.by_row[WEIGHTED]
     for i in range(len(held)):
         held[i] = max(held[i], block.weights[i])
-    for a in range(len(block.columns)):
+    for a in range(block.columns.shape[0]):
         for i in range(len(held)):
-            weighted[i] = held[i] * block.columns[a, i]
+            weighted[i] = 0.0
+        add_column(block.columns, a, 1.0, weighted)
+        for i in range(len(held)):
+            weighted[i] *= held[i]
         for b in range(a + 1):
-            memory.system[a, b] = dot(weighted, block.columns[b])
+            memory.system[a, b] = column_dot(block.columns, b, weighted)
 
 
 @kernel
@@ -69,7 +73,7 @@ def _gram_of_rows(block: Block, memory: Memory) -> None:
         if block.weights[i] > 0.0 and a < side:
             row, root = system[a, side:], math.sqrt(block.weights[i])
             for j in range(len(row)):
-                row[j] = root * block.columns[j, i]
+                row[j] = root * entry(block.columns, j, i)
             for b in range(a + 1):
                 system[a, b] = dot(row, system[b, side:])
             a += 1
@@ -77,7 +81,7 @@ def _gram_of_rows(block: Block, memory: Memory) -> None:
 
 @kernel
 def _factorize(block: Block, memory: Memory) -> None:
-    system, m, rows, trace = memory.system, len(block.columns), 0, 0.0
+    system, m, rows, trace = memory.system, block.columns.shape[0], 0, 0.0
     for weight in block.weights:
         rows += weight > 0.0
     size = min(rows, m)

@@ -5,13 +5,14 @@ nothing, if the lengths of its arguments do not match. `kernels.admm` has the AD
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmom.jit import Array, kernel, reducer, routine, signed
-from fastmom.kernels.linalg import axpy, copy, dot
+from fastmom.kernels.linalg import axpy, copy
 from fastmom.kernels.norms import Norm, prox
+from fastmom.kernels.panel import add_column, column_dot, column_moments
 from fastmom.kernels.prox import shrink
 
 # Each step tries a slightly longer stride than the last, so that one stiff block is forgotten.
@@ -34,7 +35,7 @@ STRIDE, COUNT, SYSTEM_SIZE = range(3)
 class Block(NamedTuple):
     """The rows that a step works on. A row with weight 0 is outside the block."""
 
-    columns: Array  # the transposed design: columns[j, i] is column j at row i
+    columns: Any  # the transposed design: columns[j, i] is column j at row i; or a `Panel`
     weights: Array
     residual: Array  # y − coef @ columns, kept up to date for all rows
 
@@ -58,14 +59,17 @@ def aligned_zeros(n_lines: int, length: int, like: Array) -> Array:
 
 
 @routine
+def new_memory(shape: tuple[int, int], like: Array, accelerated: bool, admm: bool) -> Memory:
+    m, n = shape
+    side = min(m, n) if admm else 0
+    by_column, system = np.zeros((4, m), like.dtype), np.empty((side, side + m), like.dtype)
+    return Memory(accelerated, by_column, aligned_zeros(3, n, like), np.zeros(3), system)
+
+
+@routine
 def step_memory(columns: Array, accelerated: bool, admm: bool) -> Memory:
     """Allocate the memory for a run of steps on blocks with the shape and type of `columns`."""
-    m, n = columns.shape
-    side, dtype = min(m, n) if admm else 0, columns.dtype
-    system = np.empty((side, side + m), dtype)
-    return Memory(
-        accelerated, np.zeros((4, m), dtype), aligned_zeros(3, n, columns), np.zeros(3), system
-    )
+    return new_memory(columns.shape, columns, accelerated, admm)
 
 
 @kernel
@@ -95,7 +99,7 @@ def descent_direction(block: Block, memory: Memory) -> None:
     for i in range(len(weighted)):
         weighted[i] = block.weights[i] * block.residual[i]
     for j in range(len(gradient) - 1, -1, -1):  # leaves the first columns in the cache for the move
-        gradient[j] = dot(weighted, block.columns[j])
+        gradient[j] = column_dot(block.columns, j, weighted)
 
 
 @kernel
@@ -107,7 +111,7 @@ def predict_move(block: Block, coef: Array, memory: Memory) -> float:
     for j in range(len(coef)):
         move = point[j] - coef[j]
         if move != 0.0:
-            axpy(move, block.columns[j], change)
+            add_column(block.columns, j, move, change)
             squares += move * move
     return squares
 
@@ -220,16 +224,6 @@ def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory
     return True
 
 
-@reducer
-def _slope_and_curvature(column: Array, weights: Array, residual: Array) -> tuple[float, float]:
-    slope, curvature = 0.0, 0.0
-    for i in range(len(column)):
-        weighted = weights[i] * column[i]
-        slope += weighted * residual[i]
-        curvature += weighted * column[i]
-    return slope, curvature
-
-
 @kernel
 def coordinate_step(block: Block, norm: Norm, level: float, coef: Array) -> bool:
     """Minimise over each coefficient in turn, with `norm.weights` as those of an ℓ1 norm."""
@@ -237,12 +231,12 @@ def coordinate_step(block: Block, norm: Norm, level: float, coef: Array) -> bool
     if not (len(coef) == m and len(block.weights) == len(block.residual) == n):
         return False
     for j in range(m):
-        slope, curvature = _slope_and_curvature(block.columns[j], block.weights, block.residual)
+        slope, curvature = column_moments(block.columns, j, block.weights, block.residual)
         threshold = level * norm.weights[j] if j < len(norm.weights) else 0.0
         pull = shrink(coef[j] * curvature + slope, threshold)
         value = pull / curvature if pull != 0.0 and curvature > 0.0 else 0.0
         value = max(value, 0.0) if j < norm.n_positive else value
         if value != coef[j]:
-            axpy(coef[j] - value, block.columns[j], block.residual)
+            add_column(block.columns, j, coef[j] - value, block.residual)
             coef[j] = value
     return True

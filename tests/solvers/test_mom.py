@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csc_array
 from sklearn.linear_model import Lasso
 
 import fastmom
@@ -146,3 +147,15 @@ def test_any_small_problem_gives_a_finite_fit(data):
     assert np.isfinite([*fit.coef, fit.intercept, fit.sigma, *fit.outlier_score, *fit.depth]).all()
     assert [w.category for w in caught] == [fastmom.ConvergenceWarning] * (not fit.converged)
     assert not keywords["positive"] or fit.coef.min() >= 0
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("shape", [(20, 60), (100, 12)])
+def test_sparse_columns_give_the_dense_result(shape, fit_intercept):
+    rng = np.random.default_rng(0)
+    X = rng.normal(3, 1, shape) * (rng.random(shape) < np.linspace(0, 1, shape[1]))
+    y = X[:, 1::3].sum(axis=1) + rng.normal(size=len(X))
+    expected = Lasso(0.2, fit_intercept=fit_intercept, tol=1e-12, max_iter=10**6).fit(X, y).coef_
+    for solver in SOLVERS[:4]:
+        fit = fastmom.mom_lasso(csc_array(X), y, 0.2, 1, solver, fit_intercept=fit_intercept)
+        np.testing.assert_allclose(fit.coef, expected, atol=1e-5)

@@ -35,6 +35,9 @@ NOISY, STEADY = 0.25, 0.75
 # The game need not have a point of rest, and may circle within a standard error or so. Once the
 # memory is longer than this, a move is therefore measured per iteration rather than per round.
 FULL_MEMORY = 16
+# Bad rows keep the players apart however many rows there are. That distance, up to this many σ,
+# counts as the standard error where it is larger.
+MAX_GAP = 0.1
 
 
 @kernel
@@ -83,18 +86,20 @@ def round_length(game: Game, n_iter: int, max_iter: int) -> int:
 
 
 @reducer
-def _measure_round(game: Game) -> tuple[float, float]:
-    """How far the fit has moved since the last review, and the cosine with the move before."""
+def _measure_round(game: Game) -> tuple[float, float, float]:
+    """The fit's move in this round, its cosine with the last one, and the adversary's distance."""
     weights, residual = game.weights[DESCENT], game.residual[DESCENT]
     before, last = game.reviewed[0], game.reviewed[1]
-    squares, last_squares, product = 0.0, 0.0, 0.0
+    rival, squares, last_squares, product, gap = game.residual[ASCENT], 0.0, 0.0, 0.0, 0.0
     for i in range(len(weights)):
         move = residual[i] - before[i]
         squares += weights[i] * move * move
         last_squares += weights[i] * last[i] * last[i]
         product += weights[i] * move * last[i]
+        gap += weights[i] * (residual[i] - rival[i]) ** 2
         before[i], last[i] = residual[i], move
-    return math.sqrt(squares), product / (math.sqrt(squares) * math.sqrt(last_squares))
+    moved = math.sqrt(squares)
+    return moved, product / (moved * math.sqrt(last_squares)), math.sqrt(gap)
 
 
 @kernel
@@ -103,11 +108,12 @@ def review(game: Game, coef: Array, pending: float) -> float:
 
     `pending` is a further move that the optimality conditions still ask for.
     """
-    moved, cosine = _measure_round(game)
+    moved, cosine, gap = _measure_round(game)
     moved *= min(1.0, FULL_MEMORY * game.rate[DESCENT] / game.rate[ASCENT])
     if game.blocks.average and game.blocks.window < game.blocks.n_blocks:
         factor = 0.5 if cosine < NOISY else 2.0 if cosine > STEADY else 1.0
         game.rate[DESCENT] = min(factor * game.rate[DESCENT], game.rate[ASCENT])
     moved = math.hypot(moved, pending)
-    squared_error = game.variance[DESCENT] * max(count_nonzero(coef), 1) / len(game.order)
-    return moved / math.sqrt(squared_error) if moved > ROUNDING else 0.0
+    sigma = math.sqrt(game.variance[DESCENT])
+    error = sigma * math.sqrt(max(count_nonzero(coef), 1) / len(game.order))
+    return moved / max(error, min(gap, MAX_GAP * sigma)) if moved > ROUNDING else 0.0

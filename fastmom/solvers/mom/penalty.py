@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, routine
 from fastmom.kernels.norms import GROUP, L1, SORTED_L1, Norm
 from fastmom.kernels.prox import SORTED_L1_SCRATCH
+from fastmom.kernels.selection import select
 from fastmom.kernels.sorting import argsort
 from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.options import Options
@@ -16,6 +17,7 @@ from fastmom.solvers.tuning import slope_weights, sparsity_grid
 # MOM drops rows that fit badly, so it overfits under a weaker penalty than least squares does.
 # The sparsities that it tries must be within the reach of one row in this many.
 ROW_RESERVE = 3
+MAX_STRETCH = 1e20  # a factor further from the rest acts as 0 or infinity, and could overflow
 
 
 class Penalty(NamedTuple):
@@ -49,14 +51,14 @@ def _norm(kind: int, weights: Array, labels: Array, n_positive: int) -> Norm:
     return Norm(kind, weights, labels, n_positive, scratch)
 
 
-@kernel
+@routine
 def _typical(factors: Array) -> tuple[float, int]:
-    """The geometric mean and the number of the positive factors."""
-    logs, count = 0.0, 0
+    """The median and the number of the positive factors."""
+    positive, count = np.ones(len(factors)), 0
     for factor in factors:
         if factor > 0.0:
-            logs, count = logs + math.log(factor), count + 1
-    return math.exp(logs / max(count, 1)), count
+            positive[count], count = factor, count + 1
+    return select(positive[: max(count, 1)], count // 2), count
 
 
 @routine
@@ -71,7 +73,10 @@ def new_penalty(factors: Array, options: MomOptions, n_rows: int) -> Penalty:
     for j in range(d):
         if factors[j] > 0.0:
             label = groups[j] if len(groups) else 0
-            keys[j], stretch[j] = label, typical / factors[j]
+            keys[j], stretch[j] = (
+                label,
+                min(max(typical / factors[j], 1 / MAX_STRETCH), MAX_STRETCH),
+            )
             sizes[label] += 1.0
     argsort(keys, columns)
     weights, labels = theory_weights(n_rows, d, options.common)[:count], np.arange(count)

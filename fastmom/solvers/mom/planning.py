@@ -14,7 +14,7 @@ from fastmom.solvers.mom.game import DESCENT, Blocks, draw_and_score, new_game, 
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.mom.penalty import sparsities
-from fastmom.solvers.mom.problem import MIN_ROBUST_BLOCKS, Plan, Problem, admitted_rows
+from fastmom.solvers.mom.problem import Plan, Problem, admitted_rows
 from fastmom.solvers.mom.rounds import solve
 from fastmom.solvers.mom.start import find_start
 from fastmom.solvers.options import penalty_given
@@ -22,6 +22,7 @@ from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import complexity, lepski_choice, theory_penalty
 from fastmom.solvers.units import standard_alpha
 
+MIN_ROBUST_BLOCKS = 3  # the median of fewer withstands no bad block
 OUTLIER_FRACTION = 0.1  # what the default block count allows for
 BLOCKS_PER_OUTLIER = 10 / 3  # so that about a quarter of the blocks are spoilt
 SIGMA_MAX_MARGIN = 2.0  # so that the error of its estimate never makes σ₊ bind

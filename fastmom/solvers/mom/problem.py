@@ -14,8 +14,6 @@ from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import Columns, Response
 from fastmom.solvers.units import standard_factors, standard_start
 
-MIN_ROBUST_BLOCKS = 3  # the median of fewer withstands no bad block
-
 
 class Problem(NamedTuple):
     design: Design  # with the penalty's stretch in its scales
@@ -70,5 +68,5 @@ def admitted_rows(problem: Problem, n_blocks: int) -> Array:
     limit = wild_factor(n, n_blocks) * max(select(sizes, n // 2), len(problem.start))
     for i in problem.rows:
         admitted[count] = i
-        count += problem.row_size[i] <= limit or n_blocks < MIN_ROBUST_BLOCKS
+        count += problem.row_size[i] <= limit or n_blocks == 1
     return admitted[:count]

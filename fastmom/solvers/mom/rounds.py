@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import copy
+from fastmom.kernels.matrix import SPARSE
 from fastmom.kernels.selection import select
 from fastmom.solvers.mom.game import ASCENT, DESCENT, FLOOR, Game, new_game
 from fastmom.solvers.mom.loop import choose_rows, play, review, round_length, step_level
@@ -23,8 +24,9 @@ from fastmom.solvers.mom.working_set import (
 )
 
 MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
+SPARSE_GROWTH = 8  # sparse columns cost little: one for every so many rows may join at once
 SLACK = 1.125  # a working set this much larger than it need be is rebuilt
-FLOOR_TOL, FLOOR_STEP = 1e-6, 0.25
+FLOOR_TOL, FLOOR_STEP = 1e-6, 0.25  # see `_lower_floor`
 
 
 class Outcome(NamedTuple):
@@ -83,7 +85,8 @@ def refresh(problem: Problem, game: Game, work: WorkingSet, loss: Loss) -> tuple
     found = survey(problem, game, work, step_level(game, loss, DESCENT))
     if found.outgrown or len(work.members) > SLACK * count_nonzero(found.claim) + 1:
         support = count_nonzero(work.rule.coef[DESCENT])
-        work = regroup(problem, game, work, found.claim, support + max(support, MIN_GROWTH))
+        cheap = len(problem.y) // SPARSE_GROWTH if problem.design.Z.layout == SPARSE else 0
+        work = regroup(problem, game, work, found.claim, support + max(support, MIN_GROWTH, cheap))
     return work, found.pending + _lower_floor(game, found)
 
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from fastmom.jit import Array, by_type, kernel, routine
 from fastmom.kernels.admm import admm_step
 from fastmom.kernels.norms import L1, Norm
+from fastmom.kernels.panel import Panel
 from fastmom.kernels.steps import (
     Block,
     Memory,
     coordinate_step,
+    new_memory,
     proximal_gradient_step,
-    step_memory,
     subgradient_step,
 )
 
@@ -29,7 +30,7 @@ class Sweep(NamedTuple):
 
 
 class Stepper(NamedTuple):
-    columns: Array
+    columns: Panel
     coef: Array
     norm: Norm
     solver: int
@@ -37,11 +38,11 @@ class Stepper(NamedTuple):
 
 
 @routine
-def new_stepper(columns: Array, coef: Array, norm: Norm, solver: int) -> Stepper:
+def new_stepper(columns: Panel, coef: Array, norm: Norm, solver: int) -> Stepper:
     """Coordinate descent can stall on a norm that is not separable, so FISTA stands in there."""
     solver = FISTA if solver == CD and norm.kind != L1 else solver
-    first = step_memory(columns, solver == FISTA, solver == ADMM)
-    second = step_memory(columns, solver == FISTA, solver == ADMM)
+    first = new_memory(columns.shape, columns.values, solver == FISTA, solver == ADMM)
+    second = new_memory(columns.shape, columns.values, solver == FISTA, solver == ADMM)
     return Stepper(columns, coef, norm, solver, (first, second))
 
 

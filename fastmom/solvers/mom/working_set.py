@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import axpy, copy
-from fastmom.kernels.matrix import gather
+from fastmom.kernels.linalg import copy
+from fastmom.kernels.matrix import SPARSE, Matrix, gather
 from fastmom.kernels.norms import norm_prox
+from fastmom.kernels.panel import Panel, add_column
 from fastmom.kernels.selection import select
 from fastmom.kernels.steps import CACHE_LINE, aligned_zeros
 from fastmom.solvers.design import correlate
@@ -36,27 +37,56 @@ class Survey(NamedTuple):
 
 
 @routine
+def _dense_panel(Z: Matrix, columns: Array, fit_intercept: bool) -> Panel:
+    """Blank rows make every column start on a cache line. They are in no block."""
+    m, height = len(columns), Z.n_rows + -Z.n_rows % (CACHE_LINE // 8)
+    lines = aligned_zeros(m + 1, height, Z.center)
+    gather(Z, np.arange(Z.n_rows), columns, lines)
+    lines[m, : Z.n_rows] = fit_intercept
+    starts = np.arange(0, (m + 2) * height, height)
+    return Panel(lines.reshape(lines.size), starts, np.empty(0, np.uint32), (m + 1, height))
+
+
+@routine
+def _sparse_panel(Z: Matrix, columns: Array, fit_intercept: bool) -> Panel:
+    """Only a column that is mostly non-zero has a centre, and only those are stored in full."""
+    m, n, starts = len(columns), Z.n_rows, np.zeros(len(columns) + 2, np.int64)
+    for k in range(m):
+        j = columns[k]
+        starts[k + 1] = starts[k] + (n if Z.center[j] else Z.indptr[j + 1] - Z.indptr[j])
+    starts[m + 1] = starts[m] + n * fit_intercept
+    values, rows, every = np.ones(starts[-1]), np.zeros(starts[-1], np.uint32), np.arange(n)
+    for k in range(m):
+        j, line = columns[k], values[starts[k] : starts[k + 1]]
+        if Z.center[j]:
+            gather(Z, every, columns[k : k + 1], line.reshape(1, n))
+            continue
+        for e in range(len(line)):
+            line[e] = Z.values[Z.indptr[j] + e] * Z.inv_scale[j]
+            rows[starts[k] + e] = Z.indices[Z.indptr[j] + e]
+    return Panel(values, starts, rows, (m + 1, n))
+
+
+@routine
 def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) -> WorkingSet:
     """`coef` has a row for each player, with the intercept last."""
-    n, m = len(problem.y), len(members)
-    # Blank rows make every column start on a cache line. They are in no block.
-    panel = aligned_zeros(m + 1, n + -n % (CACHE_LINE // 8), problem.y)
-    columns = np.empty(m, np.int64)
-    for k in range(m):
+    Z, columns = problem.design.Z, np.empty(len(members), np.int64)
+    for k in range(len(members)):
         columns[k] = problem.penalty.columns[members[k]]
-    gather(problem.design.Z, np.arange(n), columns, panel)
-    for i in range(n):
-        panel[m, i] = problem.fit_intercept
+    if Z.layout == SPARSE:
+        panel = _sparse_panel(Z, columns, problem.fit_intercept)
+    else:
+        panel = _dense_panel(Z, columns, problem.fit_intercept)
     norm = restricted(problem.penalty.norm, members)
     return WorkingSet(members, new_stepper(panel, coef, norm, solver))
 
 
 @kernel
-def compute_residual(y: Array, panel: Array, coef: Array, out: Array) -> None:
+def compute_residual(y: Array, panel: Panel, coef: Array, out: Array) -> None:
     copy(y, out[: len(y)])
     for k in range(len(coef)):
         if coef[k] != 0.0:
-            axpy(-coef[k], panel[k], out)
+            add_column(panel, k, -coef[k], out)
 
 
 @routine

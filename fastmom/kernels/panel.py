@@ -1,0 +1,93 @@
+"""Access to the columns that a step works on: a 2-D array with a column a line, or a `Panel`.
+
+These are internal: the step kernels check the lengths.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, by_type, kernel, reducer
+from fastmom.kernels.linalg import axpy, dot
+
+_NO_ROWS = np.empty(0, np.uint32)
+
+
+class Panel(NamedTuple):
+    """Columns end to end. Sparsity is a value, not a type, so both kinds share one compilation."""
+
+    values: Array
+    starts: Array  # of each column in `values`, and the end of the last
+    rows: Array  # uint32: the ascending rows of each column's values; empty if all are dense
+    shape: tuple[int, int]  # (columns, rows)
+
+
+def _of_array(columns: Array, j: int) -> tuple[Array, Array]:
+    return columns[j], _NO_ROWS
+
+
+def _of_panel(columns: Panel, j: int) -> tuple[Array, Array]:
+    start, end = columns.starts[j], columns.starts[j + 1]
+    return columns.values[start:end], columns.rows[start:end]
+
+
+def _stored(columns: Any, j: int) -> tuple[Array, Array]:
+    """The values of column j and their rows. A column with a value for every row is dense."""
+    return _of_panel(columns, j) if isinstance(columns, Panel) else _of_array(columns, j)
+
+
+@by_type(_stored)
+def _stored_by_type(columns: Any, j: Any) -> Any:
+    return _of_panel if getattr(columns, "instance_class", None) is Panel else _of_array
+
+
+@reducer
+def column_dot(columns: Any, j: int, v: Array) -> float:
+    """Σ columnᵢ·vᵢ."""
+    values, rows = _stored(columns, j)
+    if len(values) == columns.shape[1]:
+        return dot(v, values)
+    total = 0.0
+    for e in range(len(rows)):
+        total += values[e] * v[rows[e]]
+    return total
+
+
+@kernel
+def add_column(columns: Any, j: int, factor: float, out: Array) -> None:
+    """out += factor·column."""
+    values, rows = _stored(columns, j)
+    if len(values) == columns.shape[1]:
+        axpy(factor, values, out)
+    else:
+        for e in range(len(rows)):
+            out[rows[e]] += factor * values[e]
+
+
+@reducer
+def column_moments(columns: Any, j: int, weights: Array, v: Array) -> tuple[float, float]:
+    """Σ weightsᵢ·columnᵢ·vᵢ and Σ weightsᵢ·columnᵢ²."""
+    values, rows = _stored(columns, j)
+    product, square = 0.0, 0.0
+    if len(values) == columns.shape[1]:
+        for i in range(len(values)):
+            weighted = weights[i] * values[i]
+            product, square = product + weighted * v[i], square + weighted * values[i]
+    else:
+        for e in range(len(rows)):
+            weighted = weights[rows[e]] * values[e]
+            product, square = product + weighted * v[rows[e]], square + weighted * values[e]
+    return product, square
+
+
+@kernel
+def entry(columns: Any, j: int, i: int) -> float:
+    """Column j at row i."""
+    values, rows = _stored(columns, j)
+    if len(values) == columns.shape[1]:
+        return values[i]
+    lo, hi = 0, len(rows)
+    while lo < hi:
+        middle = (lo + hi) // 2
+        lo, hi = (middle + 1, hi) if rows[middle] < i else (lo, middle)
+    return values[lo] if lo < len(rows) and rows[lo] == i else 0.0
