@@ -26,7 +26,7 @@ y = X @ coef + rng.standard_normal(300)
 y[:30] += 50
 
 for state in fastmom.iterate(X, y, alpha=0.2, prox=mcp_prox):
-    if state.n_iter % 4 == 0:
+    if state.n_iter.bit_count() == 1:  # 1, 2, 4, 8, …
         columns = np.count_nonzero(state.coef)
         print(f"iteration {state.n_iter:3}: sigma {state.sigma:.3f}, {columns} columns")
 
