@@ -53,7 +53,7 @@ def regression_rates(ax, name, ns, d, ss, n_repeats):
     ax.set(title=f"Regression against {name}", xlabel=name, ylabel="error")
     ax.set_xticks(x, map(str, x))
     ax.set_xticks([], minor=True)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.12))
     return rows
 
 

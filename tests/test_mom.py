@@ -22,7 +22,7 @@ def error(fit, coef=COEF):
 
 
 @pytest.mark.parametrize("kind", CONTAMINATED)
-@pytest.mark.parametrize("noise", [0.01, 1.0, 100.0])
+@pytest.mark.parametrize("noise", [0.01, 1.0, 10.0, 100.0])
 @pytest.mark.parametrize(("fraction", "bound"), [(0.02, 1.5), (0.1, 2.5)])
 def test_nearly_as_good_as_a_fit_on_the_clean_rows(kind, noise, fraction, bound):
     ratio, sigma_ratio, _ = against_clean_fit(

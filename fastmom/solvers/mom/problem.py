@@ -18,7 +18,7 @@ from fastmom.solvers.units import standard_factors, standard_start
 class Problem(NamedTuple):
     design: Design  # with the penalty's stretch in its scales
     y: Array
-    row_size: Array
+    row_size: Array  # infinite for a row that the start has barred
     fit_intercept: bool
     penalty: Penalty
     rows: Array  # those to fit; the others only get a residual
@@ -47,7 +47,7 @@ def new_problem(columns: Columns, response: Response, options: MomOptions) -> Pr
     return Problem(
         rescaled(columns.design, Z.center, inv_scale),
         response.values,
-        columns.row_size,
+        columns.row_size.copy(),
         common.fit_intercept,
         penalty,
         np.arange(Z.n_rows),

@@ -30,8 +30,11 @@ SIDE_SHARE = 0.7  # the rows that a one-sided game keeps
 TIE = 1e-9  # equal rows stay together, whatever the rounding
 # A one-sided game must cut σ to this share, which chance alone does not do from 100 rows on.
 CLEAR_WIN = 0.8
+# Ten clean rows have twice the usual median residual once in fifty times. A group much larger than
+# the default share of outliers may be a part of the design that the start could not see.
+MIN_DISSENTERS, DISSENT_RATIO, MAX_DISSENT = 10, 2.0, 0.15
 BLOCK_SIZE = 2
-TOL, MAX_ITER = 2.0, 32
+TOL, MAX_ITER = 2.0, 32  # a start need only be near enough for the bad rows to stand out
 
 
 @routine
@@ -108,11 +111,28 @@ def _start_penalty(problem: Problem) -> float:
 
 
 @routine
+def _bar_dissenters(problem: Problem, usual: Array, misfit: Array) -> None:
+    """Keep the unusual rows out for good, if they are few and as a group contradict the start.
+
+    Under heavy noise none of them is wild by itself, and yet together they pull hard.
+    """
+    is_usual = np.zeros(len(misfit))
+    for i in usual:
+        is_usual[i] = 1.0
+    others = _lowest(problem.rows, is_usual, 0.0)
+    if not MIN_DISSENTERS <= len(others) <= MAX_DISSENT * len(problem.rows):
+        return
+    if _quantile(others, misfit, 0.5) > DISSENT_RATIO * _quantile(usual, misfit, 0.5):
+        for i in others:
+            problem.row_size[i] = math.inf
+
+
+@routine
 def find_start(problem: Problem, seed: int) -> None:
     """Set `problem.start` to the result of the game that has the least median residual."""
     usual, loss = _usual_rows(problem), Loss(True, _start_penalty(problem), math.inf)
     position, side = _leading_position(problem, usual), np.empty(len(problem.y))
-    best, bar = problem.start, math.inf
+    best, misfit, bar = problem.start, problem.y, math.inf
     for sign in (0.0, 1.0, -1.0):
         for i in usual:
             side[i] = sign * position[i]
@@ -120,9 +140,10 @@ def find_start(problem: Problem, seed: int) -> None:
         rows = _lowest(usual, side, cutoff + TIE * abs(cutoff))
         blocks = Blocks(max(len(rows) // BLOCK_SIZE, 1), 0, True, True, seed)
         fit = solve(problem, Plan(blocks, loss, CD, rows, 0, MAX_ITER, TOL))
-        for i in usual:
-            side[i] = abs(fit.residual[i])
-        spread = _quantile(usual, side, 0.5)
+        for i in problem.rows:
+            fit.residual[i] = abs(fit.residual[i])
+        spread = _quantile(usual, fit.residual, 0.5)
         if spread < bar:
-            best, bar = fit.coef, CLEAR_WIN * spread
+            best, misfit, bar = fit.coef, fit.residual, CLEAR_WIN * spread
     copy(best, problem.start)
+    _bar_dissenters(problem, usual, misfit)
