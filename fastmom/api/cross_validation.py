@@ -100,8 +100,8 @@ def _scores(
     table, residuals = np.empty((len(counts), len(alphas))), np.empty((len(alphas), len(y)))
     for row, count in zip(table, counts):
         for k in range(n_folds):
-            own = {"start": problem.start.copy(), "row_size": problem.row_size.copy()}
-            part = problem._replace(rows=np.flatnonzero(fold != k), **own)
+            rows, start = np.flatnonzero(fold != k), problem.start.copy()
+            part = problem._replace(rows=rows, start=start, row_size=problem.row_size.copy())
             share = math.ceil(count * len(part.rows) / len(y))  # keeps the blocks' size
             path = _path(part, response, options._replace(n_blocks=share), alphas)
             for residual, fitted in zip(residuals, path):
