@@ -49,24 +49,35 @@ def trimmed_sigma(count: float, squares: float, k: int) -> float:
 
 
 @kernel
+def _predictive_sigma(count: float, squares: float, k: int) -> float:
+    """σ widened as in a prediction interval: by Student's quantile and the fit's own error."""
+    freedom = max(count - k, 1.0)
+    widening = (1.0 + 2.5 / freedom + 8.0 / freedom**2) * math.sqrt(1.0 + k / max(count, 1.0))
+    return widening * trimmed_sigma(count, squares, k)
+
+
+@kernel
 def trust_limit(
     residual: Array, rows: Array, informative: Array, k: int, floor: float, scratch: Array
 ) -> float:
     """The largest residual to trust: OUTLIER_CUTOFF times the σ of the residuals within it.
 
-    Widening from the better half finds the narrowest such limit. In a small sample it is that of
-    a prediction interval: a series for Student's quantile, times the error of the fit itself.
+    Widening from the better half finds the narrowest such limit.
     """
-    limit = max(GAUSSIAN_MAD * median_scale(residual, rows, informative, k, scratch), floor)
-    limit *= 1.0 + 1e-9  # the median row stays inside
-    for _ in range(MAX_WIDENINGS):
-        count, squares = sum_within(residual, rows, informative, limit)
-        freedom = max(count - k, 1.0)
-        widening = (1.0 + 2.5 / freedom + 8.0 / freedom**2) * math.sqrt(1.0 + k / max(count, 1.0))
-        wider = OUTLIER_CUTOFF * max(widening * trimmed_sigma(count, squares, k), floor)
-        if wider <= limit:
-            return wider
-        limit = wider
+    limit, n = 0.0, sum_within(residual, rows, rows, math.inf)[0]
+    for counted in (informative, rows):  # all rows count if the informative would distrust most
+        limit = max(GAUSSIAN_MAD * median_scale(residual, rows, counted, k, scratch), floor, limit)
+        limit *= 1.0 + 1e-9  # the median row stays inside
+        for _ in range(MAX_WIDENINGS):
+            count, squares = sum_within(residual, rows, counted, limit)
+            previous, limit = (
+                limit,
+                OUTLIER_CUTOFF * max(_predictive_sigma(count, squares, k), floor),
+            )
+            if limit <= previous:
+                break
+        if 2.0 * sum_within(residual, rows, rows, limit)[0] > n:
+            break
     return limit
 
 

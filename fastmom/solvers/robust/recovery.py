@@ -15,8 +15,15 @@ from fastmom.solvers.robust.noise import sum_within
 from fastmom.solvers.robust.screen import LARGE, REMOTE, SMALL, Screen
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
-EXTREME_RESPONSE = 2.0  # in scales of y
+# A response is extreme from two scales of y, and a fifth of what the row's size leads one to expect.
+EXTREME_RESPONSE, EXTREME_SHARE = 2.0, 0.2
+MAX_VOUCHED_SIZE = 1e4  # a row a hundred times further out than most needs its own proof
 MAX_RARE_COLUMNS = 64  # tried in one round
+
+
+@kernel
+def _extreme(response: float, size: float, limit: float) -> bool:
+    return abs(response) > max(EXTREME_RESPONSE, limit, EXTREME_SHARE * math.sqrt(size))
 
 
 @routine
@@ -29,24 +36,27 @@ def admit_rows(task: Task, winner: Entrant, screen: Screen, eligible: Array) -> 
     Small rows lie so close together that some fit by chance: they stand or fall as a group.
     """
     residual, limit, n = winner.model.residual, winner.limit, len(eligible)
-    rows, weights, extreme = eligible.copy(), np.empty(n), max(EXTREME_RESPONSE, limit)
+    rows, weights = eligible.copy(), np.empty(n)
     n_remote, n_proved, n_small, small_loss = 0, 0, 0, 0.0
     for i in range(n):
-        weights[i] = abs(residual[i]) <= limit
-        if screen.kind[i] == SMALL:
+        miss, kind = abs(residual[i]), screen.kind[i]
+        weights[i] = miss <= limit
+        if kind == SMALL:
             n_small += 1
-            small_loss += (OUTLIER_CUTOFF * min(abs(residual[i]) / limit, 1.0)) ** 2
-        elif screen.kind[i] >= LARGE:
+            small_loss += (OUTLIER_CUTOFF * min(miss / limit, 1.0)) ** 2
+        elif kind >= LARGE:
             slack = math.sqrt(1.0 + screen.size[i] * len(winner.model.columns) / n)
-            weights[i] = abs(residual[i]) <= limit * slack
-            if screen.kind[i] == REMOTE:
-                rows[i] &= weights[i] > 0.0 and abs(residual[i]) <= max(limit, 0.5 * abs(task.y[i]))
+            weights[i] = miss <= limit * slack
+            if kind == REMOTE:
+                rows[i] &= weights[i] > 0.0 and miss <= max(limit, 0.5 * abs(task.y[i]))
                 n_remote += 1
-                n_proved += rows[i] and abs(task.y[i]) > extreme
+                n_proved += rows[i] and _extreme(task.y[i], screen.size[i], limit)
     small_fit = small_loss <= n_small + OUTLIER_CUTOFF * math.sqrt(2.0 * n_small)  # a χ² test
     for i in range(n):
+        if screen.kind[i] == REMOTE:
+            vouched = 2 * n_proved >= n_remote and screen.size[i] <= MAX_VOUCHED_SIZE
+            rows[i] &= vouched or _extreme(task.y[i], screen.size[i], limit)
         rows[i] &= screen.kind[i] != SMALL or small_fit
-        rows[i] &= screen.kind[i] != REMOTE or 2 * n_proved >= n_remote or abs(task.y[i]) > extreme
         weights[i] *= rows[i]
     return rows, weights
 

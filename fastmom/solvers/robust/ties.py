@@ -16,6 +16,7 @@ from fastmom.solvers.design import Design, combine
 
 # A tie this common is the majority of a half sample, which is all that a robust scale looks at.
 MODE_SHARE = 0.25
+MIN_OTHERS = 3  # fewer rows than this give neither a scale nor a step
 # Besides the commonest value, another that this share of the rows takes is a step of the response.
 STEP_SHARE = 0.05
 # The response is continuous if nearly every distinct row has a response of its own.
@@ -96,9 +97,10 @@ def find_ties(design: Design, y: Array) -> Ties:
             return Ties(informative, eligible, 1.0, y[0], 1.0 / n, 0.0)
     mode = counts.argmax()
     share, step, n_common = counts[mode] / n, math.inf, 0
+    dominant = share >= MODE_SHARE and n - counts[mode] >= MIN_OTHERS
     for i in range(n):
-        informative[i] = not (MODE_SHARE <= share < 1.0 and y[i] == y[mode])
-        if counts[i] >= max(2.0, STEP_SHARE * n):
+        informative[i] = not (dominant and y[i] == y[mode])
+        if counts[i] >= max(MIN_OTHERS, STEP_SHARE * n):
             n_common += 1
             step = step if y[i] == y[mode] else min(step, abs(y[i] - y[mode]))
     step = step if 2 * n_common > n and step < math.inf else 0.0
@@ -109,6 +111,10 @@ def find_ties(design: Design, y: Array) -> Ties:
         return Ties(informative, eligible, 1.0, y[mode], share, step)
     limit, kept, copies = POINT_MASS_RATIO * n / distinct_rows + 2.0, 0, 0.0
     for i in range(n):
+        kept += counts[i] <= limit
+    if 2 * kept <= n:  # the point masses are the data
+        limit, kept = n, n
+    for i in range(n):
         eligible[i] = counts[i] <= limit
-        kept, copies = kept + eligible[i], copies + counts[i] * eligible[i]
+        copies += counts[i] * eligible[i]
     return Ties(informative, eligible, copies / kept, y[mode], share, step)
