@@ -15,7 +15,7 @@ SHARES = [0.1, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45]
 
 
 def measure(make: Callable[[int], scenarios.Problem], seeds: range = SEEDS) -> np.ndarray:
-    """Medians over the seeds of error / oracle error and of σ, and the share of good rows flagged."""
+    """The median error / oracle error, the median σ, and the share of good rows flagged."""
     figures = []
     for problem in map(make, seeds):
         fit = fastmom.fit(problem.X, problem.y)

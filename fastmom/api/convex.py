@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmom.api.data import check_data, run, thread_count
+from fastmom.api.data import check_data, run
 from fastmom.api.options import check_options
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.jit import Array
@@ -14,9 +14,8 @@ from fastmom.solvers.tuning import slope_weights
 
 __all__ = ["lasso", "slope", "sqrt_lasso", "sqrt_slope"]
 
-# Below this many entries any Lasso ends within a second, and most take less time than the worker
-# thread that would watch for Ctrl-C.
-QUICK_LASSO_ENTRIES = 2**18
+# SLOPE can be slow where it nearly interpolates, so it counts as long from this many entries.
+LONG_SLOPE_ENTRIES = 2**12
 
 
 def recorded_weights(options: Options, n_rows: int, n_cols: int) -> Array:
@@ -29,16 +28,9 @@ def recorded_weights(options: Options, n_rows: int, n_cols: int) -> Array:
 def _fit(estimator: str, X: Any, y: Any, n_threads: Any, **keywords: Any) -> Fit:
     data = check_data(X, y)
     options = check_options(estimator, data.d, **keywords)
-    if options.sparsity and len(options.penalty_weights):
-        raise ValueError("give penalty_weights or sparsity, not both: sparsity sets the weights")
     root, ranked = FORMS[estimator]
-    if not ranked and len(data.source[0]) + data.n + data.d < QUICK_LASSO_ENTRIES:
-        thread_count(n_threads)
-        solution = run_convex(data.source, data.y, None, np.zeros(1, bool), options, root, ranked)
-    else:
-        solution = run(
-            run_convex, data, n_threads, options, root, ranked, long=options.max_iter > 0
-        )
+    long = options.max_iter > 0 or (ranked and data.n * data.d >= LONG_SLOPE_ENTRIES)
+    solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
     check_status(solution.status, estimator, stacklevel=4)
     weights = recorded_weights(options, data.n, data.d) if ranked else None
     return to_fit(estimator, solution, data.names, penalty_weights=weights)

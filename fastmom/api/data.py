@@ -16,8 +16,8 @@ T = TypeVar("T")
 
 # Below this many entries a pass over X takes under 0.2 ms: waking threads would not pay.
 THREADED_ENTRIES = 2**20
-# Below this many a default fit is over in milliseconds: a worker thread's 0.1 ms would show.
-INTERRUPTIBLE_ENTRIES = 2**16
+# Below this many a default fit ends well within a second, and a worker thread's 0.1 ms would show.
+INTERRUPTIBLE_ENTRIES = 2**18
 
 _NO_INDICES, _NO_INDPTR = frozen(np.empty(0, np.int32)), frozen(np.empty(0, np.int64))
 _NEVER = np.zeros(1, np.bool_)
@@ -68,13 +68,7 @@ def to_source(X: Any) -> Source:
 
 def canonical_columns(X: Any) -> Any:
     """Compressed columns with sorted, distinct and valid indices."""
-    if X.format in ("csr", "csc"):
-        try:
-            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # the check may rebind these
-            X.check_format(full_check=True)
-        except ValueError as error:
-            raise ValueError(f"X is not a valid sparse matrix: {error}") from None
-    X = X.tocsc()
+    X = (validation.compressed(X, "X") if X.format in ("csr", "csc") else X).tocsc()
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -102,9 +96,8 @@ def run(solver: Callable[..., T], data: Data, n_threads: Any, *args: Any, long: 
 
     `long` says that even a small problem may take a while, as with a large `max_iter`.
     """
-    n_threads = thread_count(n_threads)
-    size = len(data.source[0]) + data.n + data.d
-    if size < INTERRUPTIBLE_ENTRIES and not long:
+    n_threads, size = thread_count(n_threads), len(data.source[0])
+    if data.n * data.d < INTERRUPTIBLE_ENTRIES and not long:
         return solver(data.source, data.y, None, _NEVER, *args)
     stop = np.zeros(1, np.bool_)
 

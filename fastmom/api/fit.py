@@ -1,5 +1,6 @@
 """`fit`: the one call with nothing to tune."""
 
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -84,10 +85,10 @@ def fit_options(
 
 def _kept_columns(keep: Any, n_cols: int, names: tuple[str, ...] | None) -> Array:
     """A mask, from a mask, indices or names."""
-    items = np.atleast_1d(sorted(keep) if isinstance(keep, set | frozenset) else keep)
+    items = np.atleast_1d(np.array(list(keep) if isinstance(keep, Set) else keep, object))
     if items.ndim != 1:
         raise ValueError(f"keep must be one-dimensional, got shape {items.shape}")
-    if items.dtype.kind == "b":
+    if len(items) and all(isinstance(item, bool | np.bool_) for item in items):
         return validation.vector(items, "keep", n_cols) != 0
     mask = np.zeros(n_cols, np.bool_)
     for item in items.tolist():

@@ -13,7 +13,7 @@ from fastmom.jit import Array
 from fastmom.solvers.convex.estimators import FORMS
 from fastmom.solvers.convex.scaling import penalty_columns
 from fastmom.solvers.design import Source, raw_design
-from fastmom.solvers.standardize import Columns, standardize_columns, standardize_response
+from fastmom.solvers.standardize import standardize_columns, standardize_response
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid
 
 __all__ = ["lepski"]
@@ -39,8 +39,7 @@ def lepski(
     centered = validation.flag(keywords.get("fit_intercept", True), "fit_intercept")
     seed = validation.seed(keywords.get("random_state", 0))
     least_squares = any(estimator is named_estimator(name) for name in FORMS)
-    standardize = penalty_columns if least_squares else standardize_columns
-    column_scales, y_scale = run(_scales, data, 1, standardize, centered, seed)
+    column_scales, y_scale = run(_scales, data, 1, least_squares, centered, seed)
     grid = sparsity_grid(data.n, data.d, 0, bound)
     results = [estimator(X, y, sparsity=int(sparsity), **keywords) for sparsity in grid]
     coefs, sigmas = map(np.array, zip(*(_coef_and_sigma(result, data.d) for result in results)))
@@ -53,11 +52,12 @@ def _scales(
     y: Array,
     threads: int | None,
     stop: Array,
-    standardize: Callable[..., Columns],
+    least_squares: bool,
     centered: bool,
     seed: int,
 ) -> tuple[Array, float]:
-    columns = standardize(raw_design(source, threads, stop), centered, seed)
+    columns = standardize_columns(raw_design(source, threads, stop), centered, seed)
+    columns = penalty_columns(columns) if least_squares else columns
     response = standardize_response(y, centered, seed)
     check_status(columns.status or response.status, "lepski")
     inverse = columns.design.Z.inv_scale

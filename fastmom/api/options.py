@@ -62,5 +62,7 @@ def check_options(
             given[name] = CHECKS[name](value, name, n_cols)
     if "alpha" in given and "sparsity" in given:
         raise ValueError("give alpha or sparsity, not both: sparsity sets the penalty")
+    if "penalty_weights" in given and "sparsity" in given and not estimator.startswith("mom"):
+        raise ValueError("give penalty_weights or sparsity, not both: sparsity sets the weights")
     fit_intercept = validation.flag(fit_intercept, "fit_intercept")
     return Options(fit_intercept, validation.seed(random_state), **given)

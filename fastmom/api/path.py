@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.convex import QUICK_LASSO_ENTRIES, recorded_weights
-from fastmom.api.data import Data, check_data, run
+from fastmom.api.convex import recorded_weights
+from fastmom.api.data import INTERRUPTIBLE_ENTRIES, Data, check_data, run
 from fastmom.api.estimators import estimator_name
 from fastmom.api.mom import fit_mom
 from fastmom.api.mom_options import check_mom_options
@@ -80,7 +80,7 @@ def path(
             shares, keywords["penalty_factor"] = top * shares, factors
         result = _robust_path(name, data, shares, n_threads, keywords)
     else:
-        long = form[1] or len(shares) * len(data.source[0]) >= QUICK_LASSO_ENTRIES
+        long = form[1] or len(shares) * data.n * data.d >= INTERRUPTIBLE_ENTRIES
         fields = run(convex_path, data, n_threads, options, form, shares, long=long)
         weights = recorded_weights(options, data.n, data.d) if form[1] else None
         result = Path(name, *fields, weights, data.names)

@@ -90,7 +90,7 @@ def convex_path(
         if usable and not math.isnan(options.alpha)
         else None
     )
-    arrays = arrays or _solve(convex_columns(design, options), y, options, *form, alphas)
+    arrays = arrays or _solve(convex_columns(design, options, None), y, options, *form, alphas)
     if arrays is None:
         raise ValueError(status.MESSAGES[status.X_NOT_FINITE])
     return arrays

@@ -31,6 +31,7 @@ class _Unemitted(JITCodeLibrary):
         self._finalized = True
 
     def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
         return 0
 
 

@@ -10,7 +10,7 @@ from fastmom.solvers.convex.estimators import convex_columns, solve_convex
 from fastmom.solvers.design import Design
 from fastmom.solvers.mom.estimators import solve_mom
 from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.options import Options, penalty_given
+from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_screened
 from fastmom.solvers.robust.screen import screen_rows
 from fastmom.solvers.solution import Solution
@@ -33,9 +33,7 @@ def _prepare_fit(design: Design, options: FitOptions, workspace: Workspace | Non
 
 
 def _prepare_convex(design: Design, options: ConvexOptions, workspace: Workspace | None) -> Any:
-    if penalty_given(options.common):  # needs no robust scales, and is too quick to remember
-        return convex_columns(design, options.common)
-    return cached_columns(design, options.common, workspace)
+    return convex_columns(design, options.common, workspace)
 
 
 def _prepare_mom(design: Design, options: MomOptions, workspace: Workspace | None) -> Any:

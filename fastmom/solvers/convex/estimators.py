@@ -30,6 +30,7 @@ from fastmom.solvers.units import (
     standard_start,
     to_solution,
 )
+from fastmom.solvers.workspace import Workspace, cached_columns
 
 # By estimator: (root, ranked).
 FORMS = {
@@ -43,11 +44,11 @@ MAX_ROUNDS = 100  # the working set can double in each
 
 
 @routine
-def convex_columns(design: Design, options: Options) -> Columns:
+def convex_columns(design: Design, options: Options, workspace: Workspace | None) -> Columns:
     """Standardise a raw design. Only a penalty that the library picks needs robust scales."""
     if penalty_given(options):
         return plain_columns(design, options.fit_intercept)
-    return penalty_columns(design, options.fit_intercept, options.seed)
+    return penalty_columns(cached_columns(design, options, workspace))
 
 
 @routine
@@ -146,4 +147,4 @@ def run_convex(
         solution = solve_convex(columns, y, options, root, ranked)
         if solution.status != status.X_NOT_FINITE:
             return solution
-    return solve_convex(convex_columns(design, options), y, options, root, ranked)
+    return solve_convex(convex_columns(design, options, None), y, options, root, ranked)

@@ -13,7 +13,7 @@ from fastmom.kernels.linalg import total_of
 from fastmom.kernels.matrix import gather, is_full
 from fastmom.solvers import status
 from fastmom.solvers.design import Design, correlate, rescaled
-from fastmom.solvers.standardize import Columns, Response, standardize_columns
+from fastmom.solvers.standardize import Columns, Response
 
 # A sum of squares outside this range may have overflowed or lost digits. The column is then
 # measured again, in units of 1/RESCALE or RESCALE, where any finite float64 can be squared.
@@ -68,17 +68,16 @@ def plain_columns(design: Design, centered: bool) -> Columns:
 
 
 @routine
-def penalty_columns(design: Design, centered: bool, seed: int) -> Columns:
+def penalty_columns(robust: Columns) -> Columns:
     """Robust scales, raised towards the root mean square where a column has heavy tails.
 
     Least squares feels the whole column: under a smaller scale, noise alone would select it.
     """
-    columns = standardize_columns(design, centered, seed)
-    Z = columns.design.Z
-    squares = correlate(columns.design, np.ones(Z.n_rows), True)
+    Z = robust.design.Z
+    inv_scale = correlate(robust.design, np.ones(Z.n_rows), True)
     for j in range(Z.n_cols):
-        Z.inv_scale[j] /= max(math.sqrt(squares[j] / Z.n_rows) / SCALE_SLACK, 1.0)
-    return columns
+        inv_scale[j] = Z.inv_scale[j] / max(math.sqrt(inv_scale[j] / Z.n_rows) / SCALE_SLACK, 1.0)
+    return Columns(rescaled(robust.design, Z.center, inv_scale), robust.row_size, robust.status)
 
 
 @routine

@@ -15,7 +15,7 @@ from fastmom.solvers.robust.noise import sum_within
 from fastmom.solvers.robust.screen import LARGE, REMOTE, SMALL, Screen
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
-# A response is extreme from two scales of y, and a fifth of what the row's size leads one to expect.
+# A response is extreme from two scales of y, and a fifth of what the row's size predicts.
 EXTREME_RESPONSE, EXTREME_SHARE = 2.0, 0.2
 MAX_VOUCHED_SIZE = 1e4  # a row a hundred times further out than most needs its own proof
 MAX_RARE_COLUMNS = 64  # tried in one round

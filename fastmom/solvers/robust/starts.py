@@ -27,6 +27,7 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
 # rows for each unit of the threshold.
 MAX_SHARE, ROWS_PER_THRESHOLD = 0.8, 6.0
 POWER_ITERATIONS = 2
+BONUS_WEIGHT = 0.7  # of a bonus, beside an ordinary t²
 RESPONSE_CAP = 2.5  # in scales of y: beyond it a response has no more say in a start
 # With few rows and many columns, all of a signal can hide below the threshold. The search then
 # goes on for about EFFORT·log(d)/n steps, unless the fit leaves under UNEXPLAINED of y's variance.
@@ -68,10 +69,8 @@ def _views(task: Task, rows: Array) -> tuple[Array, Array]:
         combine(task.design, np.arange(d), direction, False, position)
     _center(size, rows)
     bonus = correlate(task.design, size, True)
-    for j in range(d):
-        bonus[j] = (
-            max(bonus[j] * task.precision[j], 0.0) ** 2 / 2
-        )  # a Gaussian's square varies by 2
+    for j in range(d):  # a Gaussian's square has variance 2
+        bonus[j] = BONUS_WEIGHT * max(bonus[j] * task.precision[j], 0.0) ** 2 / 2
     return position, bonus
 
 

@@ -19,9 +19,9 @@ from fastmom.solvers.robust.model import Model, Task, new_model
 
 POOL = 10  # candidates a step, and one more for every two columns of the model
 # An exploring step keeps this many columns that are not significant yet, and tries this many more.
-PROBATION, TRIALS = 3, 2
-# The mean of the exponential noise on t², which gives a column a chance like its likelihood.
-TEMPERATURE = 2.0
+PROBATION, TRIALS = 3, 4
+# The mean of the exponential noise on t². At 2 a column's chance would follow its likelihood.
+TEMPERATURE = 3.0
 MAX_EXPONENT = 20.0  # an exact fit still passes, although the table's rounding bounds its t²
 OUT, DROPPED, IN, KEPT = range(4)
 
