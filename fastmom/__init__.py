@@ -1,17 +1,50 @@
-"""Sparse linear regression that withstands bad rows and heavy tails, by median-of-means."""
+"""Sparse linear regression that withstands bad rows and heavy tails, by median-of-means.
+
+Start with `fit`. `fastmom.sklearn` and `fastmom.plot` need extras, and are imported on request.
+"""
+
+from fastmom import compiled, kernels, sequence
+from fastmom.api.batch import Fits, fit_many
+from fastmom.api.convex import lasso, slope, sqrt_lasso, sqrt_slope
+from fastmom.api.criterion import minmax_criterion
+from fastmom.api.cross_validation import CrossValidatedFit, cross_validate
+from fastmom.api.fit import fit
+from fastmom.api.iterate import Iteration, iterate
+from fastmom.api.lepski import lepski
+from fastmom.api.mom import mom_lasso, mom_sqrt_lasso
+from fastmom.api.order_statistics import median, median_of_means, prox_sorted_l1
+from fastmom.api.path import Path, path
+from fastmom.api.result import ConvergenceWarning, Fit
+from fastmom.api.warm_up import warm_up
+from fastmom.solvers import status
 
 __version__ = "0.1.0"
-from fastmom import compiled, kernels, sequence  # noqa: F401
-from fastmom.api.batch import *  # noqa: F403
-from fastmom.api.convex import *  # noqa: F403
-from fastmom.api.criterion import *  # noqa: F403
-from fastmom.api.cross_validation import *  # noqa: F403
-from fastmom.api.fit import *  # noqa: F403
-from fastmom.api.iterate import *  # noqa: F403
-from fastmom.api.lepski import *  # noqa: F403
-from fastmom.api.mom import *  # noqa: F403
-from fastmom.api.order_statistics import *  # noqa: F403
-from fastmom.api.path import *  # noqa: F403
-from fastmom.api.result import ConvergenceWarning, Fit  # noqa: F401
-from fastmom.api.warm_up import *  # noqa: F403
-from fastmom.solvers import status  # noqa: F401
+__all__ = [
+    "ConvergenceWarning",
+    "CrossValidatedFit",
+    "Fit",
+    "Fits",
+    "Iteration",
+    "Path",
+    "compiled",
+    "cross_validate",
+    "fit",
+    "fit_many",
+    "iterate",
+    "kernels",
+    "lasso",
+    "lepski",
+    "median",
+    "median_of_means",
+    "minmax_criterion",
+    "mom_lasso",
+    "mom_sqrt_lasso",
+    "path",
+    "prox_sorted_l1",
+    "sequence",
+    "slope",
+    "sqrt_lasso",
+    "sqrt_slope",
+    "status",
+    "warm_up",
+]

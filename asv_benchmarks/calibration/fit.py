@@ -1,4 +1,6 @@
-"""What each constant of `fit` does to its accuracy: python -m asv_benchmarks.calibration.fit [NAME ...]
+"""What each constant of `fit` does to its accuracy.
+
+    python -m asv_benchmarks.calibration.fit [NAME ...]
 
 Each constant in turn is set lower and higher, and `fit` is compiled again: about a minute a row.
 A constant is well placed if neither row beats the first by more than the noise, about 0.02.
@@ -46,13 +48,17 @@ def measure(name: str, value: float) -> list[float]:
     from asv_benchmarks.benchmarks import accuracy, families, real_data, scenarios
 
     if name:
-        setattr(importlib.import_module(f"fastmom.solvers.robust.{CONSTANTS[name][0]}"), name, value)
+        setattr(
+            importlib.import_module(f"fastmom.solvers.robust.{CONSTANTS[name][0]}"), name, value
+        )
     hardest = functools.partial(scenarios.make, "decoy", 100, 1000, 5, 0.2)
     real = np.array([accuracy.real(table) for table in real_data.TABLES])
     return [
         accuracy.grid(range(11))["error ratio, geometric mean"],
         accuracy.measure(hardest, range(301))[0],
-        accuracy.geometric_mean([accuracy.family(family, range(21)) for family in families.FAMILIES]),
+        accuracy.geometric_mean(
+            [accuracy.family(family, range(21)) for family in families.FAMILIES]
+        ),
         accuracy.geometric_mean(real[:, 0]),
         real[:, 0].max(),
         accuracy.geometric_mean(real[:, 1]),

@@ -93,7 +93,7 @@ def _combine_tiles(
         combine_tile(Z, columns, coef, top, squared, out[top : top + height])
 
 
-@routine
+@kernel
 def combine(design: Design, columns: Array, coef: Array, squared: bool, out: Array) -> None:
     """out = Z[:, columns] @ coef, for ascending `columns`; with `squared`, of Z squared."""
     _combine_tiles(design.threads, design.Z, columns, coef, squared, out)

@@ -51,7 +51,7 @@ def random_problem(seed):
     if rng.random() < 0.4 and n >= 30:
         wild = rng.choice([1e3, 1e38 if single else 1e300])
         X[rng.random(X.shape) < 0.05 / X.shape[1]] = wild
-        y[rng.random(n) < 0.05] = -wild
+        y[rng.random(n) < 0.05] = -min(wild, 1e250)  # a least-squares slope must fit in float64
     X = LAYOUTS[rng.choice(list(LAYOUTS))](X.astype(np.float32 if single else np.float64))
     return X, y, {"fit_intercept": rng.random() < 0.8, "random_state": seed}
 

@@ -16,6 +16,7 @@ from fastmom.solvers.tuning import theory_penalty
 from fastmom.solvers.units import Estimate
 
 MAX_ROWS = 4096  # more would sharpen an estimate that the refit replaces
+RIVALS = 3  # columns beside the winner's, and one more for every two of those
 MAX_ITER, TOL = 16, 1.0  # from a warm start, to within a standard error
 
 
@@ -25,7 +26,8 @@ def mom_estimate(task: Task, winner: Entrant, rows: Array, seed: int) -> Estimat
     n, d, start = len(rows), len(task.precision), winner.model
     weights = np.zeros(n)
     bad_share = 1.0 - trust(start.residual, rows, winner.limit, weights) / n
-    columns = candidates(task, start, weights, weights[:0])
+    sparsity = max(len(start.columns), 1)
+    columns = candidates(task, start, weights, weights[:0], RIVALS + sparsity // 2)
     sample, m = np.empty(min(n, MAX_ROWS), np.int64), len(columns)
     spread_sample(np.full(1, seed, np.uint64), n, sample)
     panel, y = np.ones((m + task.centered, len(sample))), np.empty(len(sample))
@@ -34,7 +36,6 @@ def mom_estimate(task: Task, winner: Entrant, rows: Array, seed: int) -> Estimat
     for i in range(len(sample)):
         y[i], eligible[i] = task.y[sample[i]], rows[sample[i]]
 
-    sparsity = max(len(start.columns), 1)
     alpha = theory_penalty(len(sample), d, sparsity)
     dense, coef, thresholds = to_dense(start, d), np.full(len(panel), start.intercept), np.empty(m)
     for a in range(m):

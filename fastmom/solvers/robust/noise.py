@@ -64,7 +64,7 @@ def trust_limit(
 
     Widening from the better half finds the narrowest such limit.
     """
-    limit, n = 0.0, sum_within(residual, rows, rows, math.inf)[0]
+    limit = 0.0
     for counted in (informative, rows):  # all rows count if the informative would distrust most
         limit = max(GAUSSIAN_MAD * median_scale(residual, rows, counted, k, scratch), floor, limit)
         limit *= 1.0 + 1e-9  # the median row stays inside
@@ -76,7 +76,7 @@ def trust_limit(
             )
             if limit <= previous:
                 break
-        if 2.0 * sum_within(residual, rows, rows, limit)[0] > n:
+        if 2.0 * sum_within(residual, rows, rows, limit)[0] > len(rows):
             break
     return limit
 

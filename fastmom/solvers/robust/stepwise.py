@@ -125,11 +125,11 @@ def _restore(t: Tableau, coef: Array, stop: Array) -> int:
 
 
 @routine
-def candidates(task: Task, model: Model, weights: Array, bonus: Array) -> Array:
-    """The model's columns, the kept ones, and the pool: those that correlate most. Ascending."""
+def candidates(task: Task, model: Model, weights: Array, bonus: Array, pool: int) -> Array:
+    """The model's columns, the kept ones, and the `pool` that correlate most. Ascending."""
     d = len(task.precision)
-    count = len(model.columns) + len(task.keep) + POOL + len(model.columns) // 2
-    if d <= count + POOL:  # cheaper than the pass that would choose
+    count = len(model.columns) + len(task.keep) + pool
+    if d <= count + pool:  # cheaper than the pass that would choose
         return np.arange(d)
     pull, total = np.empty(len(weights)), 0.0
     for i in range(len(pull)):
@@ -159,7 +159,7 @@ def stepwise(task: Task, model: Model, weights: Array, bonus: Array, seed: int) 
     With a `bonus` for each column the step explores: it also holds a few columns on probation,
     picked at random by their statistic plus their bonus.
     """
-    columns = candidates(task, model, weights, bonus)
+    columns = candidates(task, model, weights, bonus, POOL + len(model.columns) // 2)
     m, explore, stop = len(columns), len(bonus) > 0, task.design.stop
     table = gram(task.design, columns, model.residual, weights, task.centered)
     total = max(table[m + 1, m + 1], 1e-300)
