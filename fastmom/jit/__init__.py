@@ -25,6 +25,7 @@ from fastmom.guards import DiskCache
 from fastmom.jit.linking import CalleeCache, CalleeCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 Array = NDArray[Any]
 # `prange` counts in unsigned integers, and those turn into floats when mixed with signed ones.
 signed: Any = np.int64
@@ -144,3 +145,31 @@ def _as_readonly(typing_context: Any, array: Any) -> Any:
 @by_type(frozen, allocates=True)
 def _frozen(array: Any) -> Any:
     return lambda array: _as_readonly(array)
+
+
+@numba.extending.intrinsic
+def _without_owners(typing_context: Any, record: Any) -> Any:
+    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, numba.types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
+            return array._getvalue()
+        for k, member in enumerate(kind if isinstance(kind, numba.types.BaseTuple) else ()):
+            field = disown(context, builder, member, builder.extract_value(value, k))
+            value = builder.insert_value(value, field, k)
+        return value
+
+    return record(record), lambda context, builder, _, args: disown(context, builder, record, *args)
+
+
+def borrowed(record: T) -> T:
+    """A tuple of arrays that is no longer reference-counted, which makes it cheap to pass on.
+
+    Use it only on an argument, which the caller keeps alive, and return none of its arrays.
+    """
+    return record
+
+
+@by_type(borrowed)
+def _borrowed(record: Any) -> Any:
+    return lambda record: _without_owners(record)

@@ -13,6 +13,7 @@ from fastmom.kernels.prefetch import prefetch
 
 BY_ROW, BY_COLUMN, SPARSE = range(3)
 GATHER_BAND = 16  # rows of a row-major X whose cache lines stay alive from column to column
+CACHED_ENTRIES = 2**17  # an X this small stays in the second-level cache: no need to prefetch
 
 
 class Matrix(NamedTuple):
@@ -214,6 +215,9 @@ def gather(Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
                 x = x[some[0] :]
                 for i in range(len(some)):
                     line[i] = (x[i] - c) * s
+            elif len(Z.values) <= CACHED_ENTRIES:
+                for i in range(len(some)):
+                    line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
             else:
                 for i in range(len(some)):
                     line[i] = (x[np.uint64(some[i] * row_step)] - c) * s

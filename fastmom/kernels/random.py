@@ -42,7 +42,7 @@ def shuffle(state: Array, x: Array) -> None:
 @kernel
 def spread_sample(state: Array, n: int, out: Array) -> None:
     """Fill `out` with ascending indices below `n`, one from each of `len(out)` equal stretches."""
-    m = len(out)
+    m, start = len(out), 0
     for k in range(m):
-        start = k * n // m
-        out[k] = start + random_below(state, (k + 1) * n // m - start)
+        end = (k + 1) * n // m if m < n else k + 1
+        out[k], start = start + random_below(state, end - start), end

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, kernel, routine
+from fastmom.jit import Array, frozen, kernel, reducer, routine
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE, Matrix, gather
 from fastmom.kernels.random import spread_sample
 from fastmom.kernels.selection import select
@@ -14,8 +14,8 @@ from fastmom.solvers.design import Design, combine, correlate, rescaled
 
 # Standardised values are clipped here: still outliers, but their squares can be summed.
 LIMIT = 1e60
-# Six median deviations are four standard deviations of a Gaussian: 0.1% of its variance is lost.
-REACH = 6.0
+# In median deviations: four standard deviations of a Gaussian, which lose 0.1% of its variance.
+REACH = 4 / 0.6745
 # A scale from 256 rows is within 5% of the column's; larger samples are taken where they are cheap.
 MIN_SAMPLE, MAX_SAMPLE, SAMPLE_SHARE = 256, 2048, 16
 COLUMN_BATCH = 16  # two cache lines of a row-major X
@@ -38,6 +38,17 @@ class Response(NamedTuple):
     status: int
 
 
+@reducer
+def _moments(x: Array, center: float, step: float) -> tuple[float, float, float]:
+    """The count, sum and sum of squares of the deviations within REACH steps, in steps."""
+    kept, total, squares = 0.0, 0.0, 0.0
+    for i in range(len(x)):
+        near = abs(x[i] - center) <= REACH * step
+        deviation = (x[i] - center) / step if near else 0.0
+        kept, total, squares = kept + near, total + deviation, squares + deviation * deviation
+    return kept, total, squares
+
+
 @kernel
 def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[float, float, float]:
     """Centre, scale and step of `x` (reordered), with `n_zeros` more zeros; under half, or none.
@@ -53,12 +64,8 @@ def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[f
     if count == 0:
         return center, 0.0, 0.0
     step = select(scratch[:count], (count - 1) // 2)
-    kept, total, squares = float(n_zeros), 0.0, 0.0
-    for value in x:
-        deviation = (value - center) / step
-        near = abs(deviation) <= REACH
-        deviation = deviation if near else 0.0
-        kept, total, squares = kept + near, total + deviation, squares + deviation * deviation
+    kept, total, squares = _moments(x, center, step)
+    kept += n_zeros
     mean = total / kept if centered else 0.0
     return center, step * math.sqrt(squares / kept - mean * mean), step
 

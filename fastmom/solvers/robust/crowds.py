@@ -6,7 +6,7 @@ No criterion on residuals can tell that from a good fit, so the starts leave cro
 
 import numpy as np
 
-from fastmom.jit import Array, reducer, routine
+from fastmom.jit import Array, borrowed, reducer, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.random import scramble
 from fastmom.solvers.design import combine
@@ -56,11 +56,11 @@ def _count_near(sketch: Array, center: Array, rows: Array, radius: float, distan
 @routine
 def without_crowds(task: Task, rows: Array) -> Array:
     """`rows` less the crowds among them, as long as over half of all rows remain."""
-    n, sketch = len(rows), _sketch(task)
+    n, sketch = len(rows), _sketch(borrowed(task))
     radius = RADIUS * min(len(task.precision), SKETCHED)
     rest, distance, center = rows.copy(), np.zeros(n), np.empty(len(sketch))
     n_left, least = sum_within(distance, rows, rows, 0.0)[0], max(MIN_ROWS, MIN_SHARE * n)
-    for probe in range(0, n, max(1, n // PROBES)):
+    for probe in range(0, n, max(MIN_ROWS // 2 + 1, n // PROBES)):
         for k in range(len(sketch)):
             center[k] = sketch[k, probe]
         if not rest[probe] or _count_near(sketch, center, rest, 2.0 * radius, distance) < least:

@@ -19,6 +19,7 @@ PROBATION_PRICE = 0.5  # of the threshold: what a column costs in that loss
 MAX_STEPS = 40  # a support can grow by half in each
 # Trust has settled when it changes for under this share of the rows.
 SETTLED_SHARE = 1e-3
+SLIGHT_SHARE = 0.03  # a change of this many rows moves a t by about 0.2: no new column shows
 BASIN = 0.55  # in noise scales: a descent that comes this close to a settled model would end on it
 COST_TIE = 1e-3  # costs this close are equal, so rounding never picks a winner
 
@@ -31,6 +32,7 @@ class Start(NamedTuple):
     reach: float  # GENTLE or TIGHT
     bonus: Array  # see `stepwise`
     patience: int  # it ends after this many steps without a gain
+    confirms: bool  # it starts at the known model, and first only tests if that holds on `rows`
     seed: int
 
 
@@ -97,12 +99,13 @@ def explore(task: Task, start: Start, known: Entrant) -> tuple[Model, int, bool]
         k = len(model.columns) + task.centered
         scale = max(median_scale(model.residual, rows, task.informative, k, weights), model.floor)
         loss, idle = _loss(model, rows, scale, task.threshold), idle + 1
-        if loss < lowest - 1.0:
+        if loss < lowest - 1.0 or (start.confirms and n_steps == 1):
             best, lowest, idle = model, loss, 0
         if idle >= start.patience:
             break
         _bisquare(model.residual, rows, start.reach * scale, weights)
-        model = stepwise(task, model, weights, start.bonus, start.seed + n_steps)
+        grow = n_steps > 0 or not start.confirms
+        model = stepwise(task, model, weights, grow, start.bonus, start.seed + n_steps)
         n_steps += 1
         if same_basin(model, known):
             return model, n_steps, True
@@ -110,10 +113,11 @@ def explore(task: Task, start: Start, known: Entrant) -> tuple[Model, int, bool]
 
 
 @routine
-def settle(task: Task, model: Model, rows: Array, first: Array) -> Entrant:
+def settle(task: Task, model: Model, rows: Array, first: Array, grow: bool) -> Entrant:
     """Alternate between least squares on the trusted rows, and trusting the `rows` that fit.
 
-    `first`, unless it is empty, holds the weights of the first step; it is overwritten.
+    `first`, unless it is empty, holds the weights of the first step; it is overwritten. `grow`
+    says whether that step looks for more columns; later ones do if much has changed.
     """
     n, k = len(rows), len(model.columns) + task.centered
     weights, scratch, limit, n_steps = first, np.empty(n), 0.0, 0
@@ -122,14 +126,18 @@ def settle(task: Task, model: Model, rows: Array, first: Array) -> Entrant:
         limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
         trust(model.residual, rows, limit, weights)
     while True:
-        previous, model = model, stepwise(task, model, weights, weights[:0], 0)
+        previous, model = model, stepwise(task, model, weights, grow, weights[:0], 0)
         k, n_steps, changes = len(model.columns) + task.centered, n_steps + 1, 0
         limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
         trust(model.residual, rows, limit, scratch)
         for i in range(n):
             changes += scratch[i] != weights[i]
-        steady = same_columns(previous, model) and changes <= SETTLED_SHARE * n
-        if steady or n_steps == MAX_STEPS or task.design.stop[0]:
+        grow = not same_columns(previous, model) or changes > SLIGHT_SHARE * n
+        if (
+            (not grow and changes <= SETTLED_SHARE * n)
+            or n_steps == MAX_STEPS
+            or task.design.stop[0]
+        ):
             break
         weights, scratch = scratch, weights
     size = len(model.columns)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmom.jit import Array, routine
+from fastmom.jit import Array, borrowed, routine
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.random import spread_sample
 from fastmom.solvers.mom.game import Blocks
@@ -17,13 +17,13 @@ from fastmom.solvers.units import Estimate
 
 MAX_ROWS = 4096  # more would sharpen an estimate that the refit replaces
 RIVALS = 3  # columns beside the winner's, and one more for every two of those
-MAX_ITER, TOL = 16, 1.0  # from a warm start, to within a standard error
+MAX_ITER, TOL = 16, 2.0  # in standard errors: well within what the penalty shifts it by
 
 
 @routine
 def mom_estimate(task: Task, winner: Entrant, rows: Array, seed: int) -> Estimate:
     """Solve the minmax problem from the winner, on its columns and their closest rivals."""
-    n, d, start = len(rows), len(task.precision), winner.model
+    task, n, d, start = borrowed(task), len(rows), len(task.precision), winner.model
     weights = np.zeros(n)
     bad_share = 1.0 - trust(start.residual, rows, winner.limit, weights) / n
     sparsity = max(len(start.columns), 1)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, routine
-from fastmom.solvers.robust.descent import Entrant, settle
+from fastmom.jit import Array, borrowed, routine
+from fastmom.kernels.linalg import total_of
+from fastmom.solvers.robust.descent import SLIGHT_SHARE, Entrant, settle
 from fastmom.solvers.robust.model import Task
 from fastmom.solvers.robust.noise import sum_within, trimmed_sigma, trust_limit
 from fastmom.solvers.robust.recovery import admit_rows, recover_rare_columns
@@ -27,16 +28,17 @@ class Refit(NamedTuple):
 
 @routine
 def refit(task: Task, winner: Entrant, screen: Screen, ties: Ties) -> Refit:
-    n = len(task.y)
+    task, n = borrowed(task), len(task.y)
     rows, weights = admit_rows(task, winner, screen, ties.eligible)
     near = ties.eligible.copy()
     for i in range(n):
         near[i] &= screen.kind[i] != REMOTE
     model, n_steps = winner.model, 0
+    grow = total_of(weights) > total_of(winner.weights) + SLIGHT_SHARE * n
     for _ in range(MAX_RECOVERIES):
-        settled = settle(task, model, rows, weights)
+        settled = settle(task, model, rows, weights, grow)
         model, found = recover_rare_columns(task, settled.model, settled.limit, near)
-        n_steps, weights = n_steps + settled.n_steps, weights[:0]
+        n_steps, weights, grow = n_steps + settled.n_steps, weights[:0], True
         if not found:
             break
     weights = settled.weights

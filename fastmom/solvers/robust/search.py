@@ -29,7 +29,7 @@ def search(
     mom = mom_estimate(small, winner, rows, seed)
     best, model = winner, from_dense(small, mom.coef, mom.intercept)
     if not same_basin(model, winner):
-        settled = settle(small, model, rows, np.empty(0))
+        settled = settle(small, model, rows, np.empty(0), True)
         best = settled if settled.cost < winner.cost - COST_TIE else winner
     residual, model = model.residual, best.model
     if len(rows) < len(task.y):

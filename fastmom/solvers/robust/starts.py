@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, borrowed, kernel, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import combine, correlate
@@ -32,7 +32,7 @@ RESPONSE_CAP = 2.5  # in scales of y: beyond it a response has no more say in a 
 # With few rows and many columns, all of a signal can hide below the threshold. The search then
 # goes on for about EFFORT·log(d)/n steps, unless the fit leaves under UNEXPLAINED of y's variance.
 EFFORT, MAX_EFFORT, UNEXPLAINED = 6000.0, 420.0, 0.6
-CONVINCING = 0.25  # of UNEXPLAINED: a start ends when it meets a model that leaves less
+CONVINCING = 0.25  # of UNEXPLAINED: later starts only test a model that leaves less
 STEPS_PER_PATIENCE = 45.0
 
 
@@ -111,15 +111,19 @@ def _densest(task: Task, model: Model, rows: Array) -> Model:
 @routine
 def tournament(task: Task, rows: Array, empty: Model, given: Model, seed: int) -> Entrant:
     """The cheapest model that any start leads to. `given` is the caller's start, or `empty`."""
-    n, d = len(rows), len(task.precision)
+    task, n, d = borrowed(task), len(rows), len(task.precision)
     effort = min(MAX_EFFORT, EFFORT * math.log(d) / n * min(1.0, d / n))
     patience = 1 + int(effort / STEPS_PER_PATIENCE)
     position, bonus = _views(task, rows)
     nobody = Entrant(empty, bonus[:0], math.inf, math.inf, 0)
     best, n_steps, kind = nobody, 0, EVERYWHERE
     while not task.design.stop[0]:
-        part, origin, reach = rows, empty, GENTLE
         unexplained = min(1.0, (best.limit / OUTLIER_CUTOFF) ** 2 / UNEXPLAINED)
+        if kind > CORE and n_steps >= effort * unexplained:
+            break
+        convinced = unexplained < CONVINCING
+        confirms = convinced and kind <= CORE
+        part, origin, reach = rows, best.model if confirms else empty, GENTLE
         if kind == EVERYWHERE:
             origin = given
         elif kind <= CENTER:
@@ -128,16 +132,14 @@ def tournament(task: Task, rows: Array, empty: Model, given: Model, seed: int) -
             part = _lowest(position, -1.0 if kind == HIGH_SIDE else 1.0, rows, task.threshold)
         elif kind == CORE:
             origin, reach = _densest(task, best.model, rows), TIGHT
-        elif n_steps >= effort * unexplained:
-            break
-        known = best if unexplained < CONVINCING else nobody
-        # Probation is wasted where no signal can hide.
-        plain = patience == 1 and kind <= CORE and (kind == EVERYWHERE or unexplained < CONVINCING)
-        start = Start(origin, part, reach, bonus[:0] if plain else bonus, patience, seed + n_steps)
-        model, explored, met = explore(task, start, known)
+        plain = confirms or (kind == EVERYWHERE and patience == 1)  # no signal is hiding
+        start = Start(
+            origin, part, reach, bonus[:0] if plain else bonus, patience, confirms, seed + n_steps
+        )
+        model, explored, met = explore(task, start, best if convinced else nobody)
         n_steps, kind = n_steps + max(explored, 1), kind + 1
         if not met:
-            entrant = settle(task, model, rows, bonus[:0])
+            entrant = settle(task, model, rows, bonus[:0], True)
             n_steps += entrant.n_steps
             best = entrant if entrant.cost < best.cost - COST_TIE else best
     return Entrant(best.model, best.weights, best.limit, best.cost, n_steps)

@@ -153,13 +153,19 @@ def candidates(task: Task, model: Model, weights: Array, bonus: Array, pool: int
 
 
 @routine
-def stepwise(task: Task, model: Model, weights: Array, bonus: Array, seed: int) -> Model:
+def stepwise(
+    task: Task, model: Model, weights: Array, grow: bool, bonus: Array, seed: int
+) -> Model:
     """Refit `model` under row `weights`, so that it holds just the significant columns.
 
-    With a `bonus` for each column the step explores: it also holds a few columns on probation,
-    picked at random by their statistic plus their bonus.
+    Without `grow` it looks at no other columns, which saves a pass over X. With a `bonus` for each
+    column the step explores: it also holds a few columns on probation, picked at random by their
+    statistic plus their bonus.
     """
-    columns = candidates(task, model, weights, bonus, POOL + len(model.columns) // 2)
+    if grow:
+        columns = candidates(task, model, weights, bonus, POOL + len(model.columns) // 2)
+    else:
+        columns = model.columns.copy()
     m, explore, stop = len(columns), len(bonus) > 0, task.design.stop
     table = gram(task.design, columns, model.residual, weights, task.centered)
     total = max(table[m + 1, m + 1], 1e-300)
@@ -170,8 +176,8 @@ def stepwise(task: Task, model: Model, weights: Array, bonus: Array, seed: int) 
         least_pivot[a] = DEPENDENT * (table[a, a] + table[m + 1, a] ** 2 / total)
         if n_old < len(model.columns) and model.columns[n_old] == j:
             state[a], old[a], n_old = IN, model.coef[n_old], n_old + 1
-        if n_kept < len(task.keep) and task.keep[n_kept] == j:
-            state[a], n_kept = KEPT, n_kept + 1
+        while n_kept < len(task.keep) and task.keep[n_kept] <= j:
+            state[a], n_kept = KEPT if task.keep[n_kept] == j else state[a], n_kept + 1
         if explore:
             uniform = (scramble(scramble(np.uint64(seed)) + np.uint64(j)) + 0.5) / 2.0**64
             luck[a] = bonus[j] - TEMPERATURE * math.log(uniform)

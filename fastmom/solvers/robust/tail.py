@@ -43,7 +43,7 @@ def fit_tail(task: Task, core: Entrant, rows: Array) -> Entrant:
         return core
     n_steps, steady = 0, False
     while not (steady or n_steps == MAX_STEPS or task.design.stop[0]):
-        previous, model = model, stepwise(task, model, weights, weights[:0], 0)
+        previous, model = model, stepwise(task, model, weights, True, weights[:0], 0)
         n_steps, steady = n_steps + 1, same_columns(previous, model)
     return Entrant(model, weights, limit, core.cost, n_steps)
 
