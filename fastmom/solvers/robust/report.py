@@ -1,5 +1,6 @@
 """From the refit to the result, in the caller's units."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +16,19 @@ from fastmom.solvers.units import Estimate, to_solution
 
 # If no column explains anything and this share of y is one value, y is that constant.
 CONSTANT_SHARE = 0.75
-# Compiled code has no `_replace`.
-_FACTOR_FIELD = Options._fields.index("penalty_factor")
-_NEXT_FIELD = _FACTOR_FIELD + 1
 
 
 class RobustFit(NamedTuple):
     solution: Solution
     mom: Solution  # the raw MOM estimate
     trusted: Array  # flags of the rows that the refit used
+
+
+@routine
+def _with_factors(options: Options, factors: Array) -> Options:
+    """Options under which the library picks the penalty, with these factors."""
+    nan, none = math.nan, factors[:0]
+    return Options(options.fit_intercept, options.seed, nan, 0, 0, nan, factors, none, none, 0, nan)
 
 
 @routine
@@ -57,7 +62,6 @@ def report(
         n_steps + final.n_steps,
         final.shrunk.converged,
     )
-    factor = frozen(final.shrunk.factor)
-    penalized = Options(*options[:_FACTOR_FIELD], factor, *options[_NEXT_FIELD:])
+    penalized = _with_factors(options, frozen(final.shrunk.factor))
     solution = to_solution(Z, response, penalized, False, estimate)
     return RobustFit(solution, to_solution(Z, response, options, True, mom), trusted)
