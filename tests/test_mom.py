@@ -115,6 +115,13 @@ def test_exact_fits_and_huge_outliers(estimator):
     assert error(fit) < 1e-6 and fit.sigma < 1e-6 and fit.outliers[:30].all()
 
 
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_response_that_is_mostly_zero_keeps_its_signal(solver):
+    signal = X @ COEF
+    fit = fastmom.mom_sqrt_lasso(X, np.maximum(signal - np.quantile(signal, 0.6), 0), solver=solver)
+    assert set(np.flatnonzero(COEF)) <= set(fit.support)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_agree(layout):
     fit = fastmom.mom_sqrt_lasso(LAYOUTS[layout](X), Y, sparsity=5)

@@ -96,7 +96,7 @@ class Player:
                 self.residual -= (new - old) * self.columns[j]
 
     def admm(self, thresholds, rho=0.5):
-        if np.maximum(self.weights - self.held, 0).sum() > 0.05:
+        if np.maximum(self.weights - self.held, 0).sum() > 0.1:
             self.held = np.maximum(self.held, self.weights)
             system = (self.columns * self.held) @ self.columns.T + rho * np.eye(len(self.coef))
             self.inverse = np.linalg.inv(system)

@@ -4,6 +4,7 @@
 |------------|--------------|------------------|------------------------------------------|
 | `kernel`   | no           | no               | in-place work on the caller's buffers    |
 | `reducer`  | no           | yes              | a kernel whose sums must vectorise       |
+| `inlined`  | no           | no               | a hot kernel with large arguments        |
 | `routine`  | yes          | no               | solvers, and whatever returns an array   |
 | `threaded` | no           | no               | a `prange` loop, serial and parallel     |
 """
@@ -90,6 +91,11 @@ def kernel(function: F) -> F:
 def reducer(function: F) -> F:
     """Compile a kernel whose sums may be reordered and fused. NaN and infinity keep their rules."""
     return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: F) -> F:
+    """Compile a kernel into its callers, where passing large named tuples costs more than it."""
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def by_type(function: Callable[..., Any], allocates: bool = False) -> Callable[[F], F]:

@@ -10,7 +10,7 @@ it outweigh the block's: that is proximal ADMM, which converges too.
 
 import math
 
-from fastmom.jit import Array, kernel, reducer
+from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.linalg import axpy, backward_solve, cholesky_append, copy, dot, forward_solve
 from fastmom.kernels.norms import Norm, prox
 from fastmom.kernels.panel import add_column, column_dot, entry
@@ -36,7 +36,7 @@ from fastmom.kernels.steps import (
 # eigenvalues, so ρ then moves to balance the residuals, within a range that keeps H + ρI sound.
 RHO_SHARE, BALANCE_EVERY, BALANCE_FACTOR, RHO_RANGE = 0.5, 32, 4.0, 1e8
 # The factor is rebuilt once this share of the block's weight is missing from it.
-STALE_SHARE = 0.05
+STALE_SHARE = 0.1
 
 
 @reducer
@@ -101,7 +101,7 @@ def _factorize(block: Block, memory: Memory) -> None:
     memory.state[STRIDE], memory.state[SYSTEM_SIZE] = 1.0 / rho, size
 
 
-@kernel
+@inlined
 def _solve(memory: Memory, x: Array) -> None:
     """x ← (H + ρI)⁻¹x; from the rows, by Woodbury's identity."""
     system, side = memory.system, len(memory.system)
@@ -119,7 +119,7 @@ def _solve(memory: Memory, x: Array) -> None:
             x[j] *= memory.state[STRIDE]
 
 
-@kernel
+@inlined
 def _prepare(block: Block, coef: Array, memory: Memory) -> None:
     """POINT ← t + u/ρ. With no u yet, t = z and u = −gradient, as they are at the optimum."""
     first = memory.state[COUNT] == 0.0
@@ -150,25 +150,35 @@ def _rho_factor(coef: Array, point: Array, dual: Array, old_dual: Array, rho: fl
 
 
 @kernel
+def _balance(block: Block, coef: Array, memory: Memory) -> None:
+    """Adjust ρ, unless the block changes from step to step: the residuals are noise then."""
+    if _is_stale(memory.by_row[CARRIED_BY_ROW], block.weights):
+        return
+    vectors, rho = memory.by_column, 1.0 / memory.state[STRIDE]
+    factor = _rho_factor(coef, vectors[POINT], vectors[CARRIED], vectors[SPARE], rho)
+    if factor != 1.0:
+        memory.state[STRIDE] /= factor
+        _factorize(block, memory)
+
+
+@inlined
 def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
-    """One ADMM step; `coef` is the sparse iterate z. The first on a new memory only sets u."""
+    """One ADMM step; `coef` is the sparse iterate z. On a new memory, a dry run first sets u."""
     m, n = block.columns.shape
     if not lengths_match(block, coef, memory) or memory.system.shape != (min(m, n), min(m, n) + m):
         return False
-    _prepare(block, coef, memory)
     point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
-    old_dual, stride, count = memory.by_column[SPARE], memory.state[STRIDE], memory.state[COUNT]
-    copy(dual, old_dual)
-    copy(point, dual)
-    prox(norm, point, stride * level)
-    for j in range(m):
-        dual[j] = (dual[j] - point[j]) / stride
-    if count % BALANCE_EVERY == BALANCE_EVERY - 1:
-        memory.state[STRIDE] /= _rho_factor(coef, point, dual, old_dual, 1.0 / stride)
-        if memory.state[STRIDE] != stride:
-            _factorize(block, memory)
-    if count != 0.0:
-        predict_move(block, coef, memory)
-        make_move(block, coef, memory)
-    memory.state[COUNT] += 1.0
+    for _ in range(2 if memory.state[COUNT] == 0.0 else 1):
+        _prepare(block, coef, memory)
+        stride = memory.state[STRIDE]
+        copy(dual, memory.by_column[SPARE])
+        copy(point, dual)
+        prox(norm, point, stride * level)
+        for j in range(m):
+            dual[j] = (dual[j] - point[j]) / stride
+        memory.state[COUNT] += 1.0
+    if memory.state[COUNT] % BALANCE_EVERY == 0.0:
+        _balance(block, coef, memory)
+    predict_move(block, coef, memory)
+    make_move(block, coef, memory)
     return True

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, by_type, kernel
+from fastmom.jit import Array, by_type, inlined, kernel
 from fastmom.kernels.prox import group_soft_threshold, prox_sorted_l1, shrink, sorted_l1_norm
 
 L1, SORTED_L1, GROUP = range(3)
@@ -31,7 +31,7 @@ def _run_end(labels: Array, start: int) -> int:
     return end
 
 
-@kernel
+@inlined
 def norm_prox(norm: Norm, v: Array, scale: float) -> None:
     """v ← argmin ½‖x − v‖² + scale·norm(x), over the x that meet the sign constraint."""
     for j in range(min(norm.n_positive, len(v))):

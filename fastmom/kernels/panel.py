@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, by_type, kernel, reducer
+from fastmom.jit import Array, by_type, inlined, reducer
 from fastmom.kernels.linalg import axpy, dot
 
 _NO_ROWS = np.empty(0, np.uint32)
@@ -53,7 +53,7 @@ def column_dot(columns: Any, j: int, v: Array) -> float:
     return total
 
 
-@kernel
+@inlined
 def add_column(columns: Any, j: int, factor: float, out: Array) -> None:
     """out += factor·column."""
     values, rows = _stored(columns, j)
@@ -80,7 +80,7 @@ def column_moments(columns: Any, j: int, weights: Array, v: Array) -> tuple[floa
     return product, square
 
 
-@kernel
+@inlined
 def entry(columns: Any, j: int, i: int) -> float:
     """Column j at row i."""
     values, rows = _stored(columns, j)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, reducer, routine, signed
+from fastmom.jit import Array, inlined, kernel, reducer, routine, signed
 from fastmom.kernels.linalg import axpy, copy
 from fastmom.kernels.norms import Norm, prox
 from fastmom.kernels.panel import add_column, column_dot, column_moments
@@ -72,7 +72,7 @@ def step_memory(columns: Array, accelerated: bool, admm: bool) -> Memory:
     return new_memory(columns.shape, columns, accelerated, admm)
 
 
-@kernel
+@inlined
 def lengths_match(block: Block, coef: Array, memory: Memory) -> bool:
     m, n = block.columns.shape
     return (
@@ -92,7 +92,7 @@ def _weighted_squares(weights: Array, x: Array) -> float:
     return total
 
 
-@kernel
+@inlined
 def descent_direction(block: Block, memory: Memory) -> None:
     """GRADIENT ← minus the gradient of the block's loss."""
     weighted, gradient = memory.by_row[WEIGHTED], memory.by_column[GRADIENT]
@@ -102,7 +102,7 @@ def descent_direction(block: Block, memory: Memory) -> None:
         gradient[j] = column_dot(block.columns, j, weighted)
 
 
-@kernel
+@inlined
 def predict_move(block: Block, coef: Array, memory: Memory) -> float:
     """CHANGE ← what a move from `coef` to POINT adds to the fit. Returns its squared length."""
     point, change, squares = memory.by_column[POINT], memory.by_row[CHANGE], 0.0
@@ -116,14 +116,14 @@ def predict_move(block: Block, coef: Array, memory: Memory) -> float:
     return squares
 
 
-@kernel
+@inlined
 def make_move(block: Block, coef: Array, memory: Memory) -> None:
     """Make the move that `predict_move` measured."""
     copy(memory.by_column[POINT], coef)
     axpy(-1.0, memory.by_row[CHANGE], block.residual)
 
 
-@kernel
+@inlined
 def _stride_holds(block: Block, coef: Array, memory: Memory) -> bool:
     """Whether the loss is flat enough on the way to POINT for STRIDE, which is cut if not."""
     squares = predict_move(block, coef, memory)
@@ -171,7 +171,7 @@ def _gain_momentum(coef: Array, memory: Memory) -> None:
     memory.state[COUNT] = memory.state[COUNT] + 1.0 if agreement > 0.0 else 0.0
 
 
-@kernel
+@inlined
 def proximal_gradient_step(
     block: Block, norm: Norm, level: float, coef: Array, memory: Memory
 ) -> bool:
@@ -203,7 +203,7 @@ def _extend_probe(coef: Array, point: Array) -> None:
         point[j] = 0.0 if value * coef[j] < 0.0 else value
 
 
-@kernel
+@inlined
 def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
     """A shrinking stride against the subgradient of least norm. Entries stop at exactly zero."""
     if not lengths_match(block, coef, memory):

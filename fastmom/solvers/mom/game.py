@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.jit import Array, inlined, kernel, reducer, routine
 from fastmom.kernels.random import shuffle
 from fastmom.kernels.scoring import central_range, mark_blocks, score_blocks
 from fastmom.kernels.selection import select
@@ -99,7 +99,7 @@ def _wild_limit(game: Game, player: int) -> float:
     return wild_factor(len(game.order), game.blocks.n_blocks) * variance
 
 
-@kernel
+@inlined
 def draw_and_score(game: Game, threads: int | None, player: int, handicap: float) -> None:
     """Draw new blocks, and fill in their LOSSES and SCORES for `player`."""
     if game.blocks.shuffle:
@@ -112,7 +112,7 @@ def draw_and_score(game: Game, threads: int | None, player: int, handicap: float
         score_blocks(threads, game.order, own, rival, handicap, losses, scores)
 
 
-@kernel
+@inlined
 def update_variance(game: Game, player: int) -> None:
     """Blend in the median loss of the blocks that are not wild, corrected for the block size."""
     losses, count = game.by_block[LOSSES], game.blocks.n_blocks
@@ -127,7 +127,7 @@ def update_variance(game: Game, player: int) -> None:
     game.variance[player] = level if old == math.inf else (1.0 - rate) * old + rate * level
 
 
-@kernel
+@inlined
 def pick_window(game: Game) -> int:
     """Mark the rows of the blocks with central scores, and count them."""
     scores = game.by_block[SCORES]

@@ -10,7 +10,7 @@ iterates would lose.
 import math
 from typing import Any
 
-from fastmom.jit import Array, kernel, reducer
+from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.steps import Block
 from fastmom.solvers.mom.game import (
     ASCENT,
@@ -52,7 +52,7 @@ def play(game: Game, loss: Loss, rule: Any, threads: int | None, stop: Array, n_
         take_step(rule, player, block, step_level(game, loss, player))
 
 
-@kernel
+@inlined
 def choose_rows(game: Game, loss: Loss, threads: int | None, player: int) -> None:
     """Score new blocks against the other player, and put weight on the central ones."""
     sigma, rival_sigma = math.sqrt(game.variance[player]), math.sqrt(game.variance[1 - player])
