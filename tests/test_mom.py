@@ -130,7 +130,7 @@ def test_layouts_agree(layout):
 
 def test_sparse_X_is_not_made_dense():
     rng = np.random.default_rng(0)
-    noise = scipy.sparse.random_array((2000, 20_000), density=1e-3, rng=rng)
+    noise = scipy.sparse.random_array((2000, 20_000), density=1e-3, random_state=rng)
     wide = scipy.sparse.hstack([rng.normal(size=(2000, 3)), noise], format="csc")
     y = wide[:, :3].sum(axis=1) + 0.1 * rng.normal(size=2000) + 50 * (np.arange(2000) < 100)
     fastmom.mom_sqrt_lasso(X, Y)

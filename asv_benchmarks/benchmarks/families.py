@@ -42,6 +42,8 @@ def _contaminate(name, X, y, coef, rows, rng) -> None:
         y[rows] = X[rows] @ rng.permutation(coef) + rng.standard_normal(m)
     elif name == "near":  # a shift that barely clears the noise
         y[rows] += 6
+    elif name == "shift":
+        y[rows] += 20
     elif name == "sentinel":  # missing responses coded as zero
         y[rows] = -3.0
     elif name == "offset":  # a shifted batch of rows, whose response did not follow
@@ -63,6 +65,7 @@ FAMILIES = {
     "sentinel": ("factor", "strong", "laplace", "sentinel", 300, 60, 6, 0.3),
     "shifted batch": ("gaussian", "strong", "gaussian", "offset", 200, 40, 6, 0.2),
     "many effects": ("gaussian", "strong", "gaussian", "units", 400, 600, 40, 0.1),
+    "dense signal": ("gaussian", "strong", "gaussian", "shift", 300, 100, 70, 0.1),
     "wide range": ("gaussian", "ladder", "gaussian", "near", 300, 300, 10, 0.1),
     "tall": ("factor", "strong", "laplace", "point", 20000, 30, 8, 0.15),
     "short": ("gaussian", "strong", "gaussian", "units", 40, 10, 3, 0.15),

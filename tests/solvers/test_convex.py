@@ -87,7 +87,7 @@ def test_gap_is_closed(name, design, layout, n, d, share):
 )
 def test_every_form_of_working_set(name, n, d, density, share):
     rng = np.random.default_rng(0)
-    X = scipy.sparse.random_array((n, d), density=density, rng=rng, format="csc")
+    X = scipy.sparse.random_array((n, d), density=density, random_state=rng, format="csc")
     X = X.toarray() if density == 1 else X
     y = X @ (np.arange(d) < 10) + 0.3 * rng.normal(size=n)
     weights = np.linspace(1, 0.8 if name == "slope" else 1, d)

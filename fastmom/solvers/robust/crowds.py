@@ -9,8 +9,7 @@ import numpy as np
 from fastmom.jit import Array, borrowed, reducer, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.random import scramble
-from fastmom.solvers.design import combine
-from fastmom.solvers.robust.model import Task
+from fastmom.solvers.design import Design, combine
 from fastmom.solvers.robust.noise import sum_within
 
 # Distances are measured on a sketch: up to SKETCHED columns, summed with random signs into a few.
@@ -24,8 +23,8 @@ SURROUNDINGS, ISOLATION = 2.25, 1.25
 
 
 @routine
-def _sketch(task: Task) -> Array:
-    n, d = len(task.y), len(task.precision)
+def _sketch(design: Design, precision: Array) -> Array:
+    n, d = design.Z.n_rows, design.Z.n_cols
     width = min(d, SKETCHED)
     sketch = np.empty((min(d, DIMENSIONS), n))
     for line in range(len(sketch)):
@@ -34,8 +33,8 @@ def _sketch(task: Task) -> Array:
         for k in range(len(columns)):
             j = columns[k] = columns[k] * d // width
             sign = 1.0 if scramble(np.uint64(j)) % np.uint64(2) else -1.0
-            signs[k] = sign * task.precision[j] ** 0.5
-        combine(task.design, columns, signs, False, sketch[line])
+            signs[k] = sign * precision[j] ** 0.5
+        combine(design, columns, signs, False, sketch[line])
     return sketch
 
 
@@ -54,10 +53,13 @@ def _count_near(sketch: Array, center: Array, rows: Array, radius: float, distan
 
 
 @routine
-def without_crowds(task: Task, rows: Array) -> Array:
-    """`rows` less the crowds among them, as long as over half of all rows remain."""
-    n, sketch = len(rows), _sketch(borrowed(task))
-    radius = RADIUS * min(len(task.precision), SKETCHED)
+def without_crowds(design: Design, precision: Array, rows: Array) -> Array:
+    """`rows` less the crowds among them, as long as over half of all rows remain.
+
+    `precision` is one over the variance of each standardised column.
+    """
+    n, sketch = len(rows), _sketch(borrowed(design), precision)
+    radius = RADIUS * min(len(precision), SKETCHED)
     rest, distance, center = rows.copy(), np.zeros(n), np.empty(len(sketch))
     n_left, least = sum_within(distance, rows, rows, 0.0)[0], max(MIN_ROWS, MIN_SHARE * n)
     for probe in range(0, n, max(MIN_ROWS // 2 + 1, n // PROBES)):

@@ -47,7 +47,7 @@ class Entrant(NamedTuple):
 
 
 @kernel
-def _bisquare(residual: Array, rows: Array, reach: float, weights: Array) -> None:
+def bisquare(residual: Array, rows: Array, reach: float, weights: Array) -> None:
     for i in range(len(weights)):
         weights[i] = max(1.0 - (residual[i] / reach) ** 2, 0.0) ** 2 if rows[i] else 0.0
 
@@ -103,7 +103,7 @@ def explore(task: Task, start: Start, known: Entrant) -> tuple[Model, int, bool]
             best, lowest, idle = model, loss, 0
         if idle >= start.patience:
             break
-        _bisquare(model.residual, rows, start.reach * scale, weights)
+        bisquare(model.residual, rows, start.reach * scale, weights)
         grow = n_steps > 0 or not start.confirms
         model = stepwise(task, model, weights, grow, start.bonus, start.seed + n_steps)
         n_steps += 1

@@ -64,9 +64,12 @@ def trust_limit(
 
     Widening from the better half finds the narrowest such limit.
     """
-    limit = 0.0
-    for counted in (informative, rows):  # all rows count if the informative would distrust most
-        limit = max(GAUSSIAN_MAD * median_scale(residual, rows, counted, k, scratch), floor, limit)
+    limit, n = 0.0, sum_within(residual, rows, rows, math.inf)[0]
+    # If the informative rows would distrust half of the data, all count, and so do those left out.
+    for counted, rank in ((informative, k), (rows, k + len(rows) - int(n))):
+        limit = max(
+            GAUSSIAN_MAD * median_scale(residual, rows, counted, rank, scratch), floor, limit
+        )
         limit *= 1.0 + 1e-9  # the median row stays inside
         for _ in range(MAX_WIDENINGS):
             count, squares = sum_within(residual, rows, counted, limit)

@@ -14,6 +14,7 @@ from fastmom.solvers.robust.screen import REMOTE, Screen
 from fastmom.solvers.robust.shrink import Shrunk, shrink
 from fastmom.solvers.robust.tail import fit_tail, tail_helps
 from fastmom.solvers.robust.ties import Ties
+from fastmom.solvers.robust.unmask import unmask
 
 MAX_RECOVERIES = 16
 
@@ -41,8 +42,8 @@ def refit(task: Task, winner: Entrant, screen: Screen, ties: Ties) -> Refit:
         n_steps, weights, grow = n_steps + settled.n_steps, weights[:0], True
         if not found:
             break
-    weights = settled.weights
-    shrunk = shrink(task, settled.model, weights, ties.copies)
+    shrunk = shrink(task, settled.model, settled.weights, ties.copies)
+    shrunk, weights = unmask(task, shrunk, settled.weights, rows, ties.copies)
     tail = fit_tail(task, settled, rows)
     if tail.limit > settled.limit:
         wide, n_steps = shrink(task, tail.model, tail.weights, ties.copies), n_steps + tail.n_steps

@@ -23,7 +23,7 @@ def search(
     for i in range(len(rows)):
         rows[i] &= screen.kind[i] == TYPICAL
     small, rows = search_task(task, rows, seed)
-    rows = without_crowds(small, rows)
+    rows = without_crowds(small.design, small.precision, rows)
     empty = from_dense(small, np.zeros(len(start)), 0.0)
     winner = tournament(small, rows, empty, from_dense(small, start, 0.0), seed)
     mom = mom_estimate(small, winner, rows, seed)

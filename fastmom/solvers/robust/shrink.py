@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import dot
+from fastmom.kernels.linalg import dot, total_of
 from fastmom.kernels.selection import select
 from fastmom.solvers.convex.gram_lasso import ActiveSet, new_active_set, solve_gram_lasso
 from fastmom.solvers.design import correlate, gram
@@ -131,8 +131,8 @@ def _factors(task: Task, pruned: Model, least_strength: float) -> Array:
 
 @routine
 def shrink(task: Task, pruned: Model, weights: Array, copies: float) -> Shrunk:
-    """The best of `pruned`, a least-squares fit to the rows of weight 1, and the path from it."""
-    d, count = len(task.precision), dot(weights, weights)
+    """The best of `pruned`, a least-squares fit under row `weights`, and the path from it."""
+    d, count = len(task.precision), total_of(weights)
     pressure = _pressure(task, pruned.residual, weights, pruned.columns)
     level = pressure[pressure.argmax()]
     best = Shrunk(pruned, level / PATH_RATIO, _factors(task, pruned, 0.0), True)
