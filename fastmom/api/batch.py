@@ -19,8 +19,6 @@ from fastmom.solvers import status
 from fastmom.solvers.batch import Outputs, prepare_shared, solve_separate, solve_shared, store
 from fastmom.solvers.solution import failure
 
-__all__ = ["Fits", "fit_many"]
-
 # Each thread gets about this many jobs, so that they end together. A job's hand-over takes 30 µs,
 # which the longest jobs make negligible while the progress bar still moves.
 JOBS_PER_THREAD, MAX_JOB = 16, 128

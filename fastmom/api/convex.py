@@ -12,8 +12,6 @@ from fastmom.solvers.convex.estimators import FORMS, run_convex
 from fastmom.solvers.options import Options
 from fastmom.solvers.tuning import slope_weights
 
-__all__ = ["lasso", "slope", "sqrt_lasso", "sqrt_slope"]
-
 # SLOPE can be slow where it nearly interpolates, so it counts as long from this many entries.
 LONG_SLOPE_ENTRIES = 2**12
 

@@ -19,8 +19,6 @@ from fastmom.solvers.mom.losses import C
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import LIMIT
 
-__all__ = ["minmax_criterion"]
-
 BEST_RESPONSES = 3  # turns of fitting the rival's coefficients, then its noise level
 SHARES = 2.0 ** -np.arange(6)  # of the way from the estimate to a rival
 # The rival's noise levels: coarse to fine, in octaves below the bound, then around the best.

@@ -21,8 +21,6 @@ from fastmom.solvers.mom.problem import Problem
 from fastmom.solvers.mom.rounds import solve
 from fastmom.solvers.standardize import Response
 
-__all__ = ["CrossValidatedFit", "cross_validate"]
-
 OUTLIER_FRACTIONS = (0.03, 0.1, 0.2)  # the default block counts are made for these
 # The default penalties halve every two steps, from twice the theory's for one effect. They go
 # further down where there are more rows than columns, and no risk of an exact fit.

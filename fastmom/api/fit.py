@@ -13,8 +13,6 @@ from fastmom.jit import Array, frozen
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_source
 
-__all__ = ["fit"]
-
 
 def fit(
     X: Any,

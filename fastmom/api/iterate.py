@@ -23,8 +23,6 @@ from fastmom.solvers.mom.working_set import WorkingSet, regroup
 from fastmom.solvers.solution import to_caller_units
 from fastmom.solvers.standardize import Response
 
-__all__ = ["Iteration", "iterate"]
-
 
 class Iteration(NamedTuple):
     """The estimate after an iteration, in the caller's units."""

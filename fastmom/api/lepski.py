@@ -16,8 +16,6 @@ from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.standardize import standardize_columns, standardize_response
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid
 
-__all__ = ["lepski"]
-
 
 def lepski(
     estimator: str | Callable[..., Any],

@@ -12,8 +12,6 @@ from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import theory_weights
 from fastmom.solvers.status import NOT_CONVERGED
 
-__all__ = ["mom_lasso", "mom_sqrt_lasso"]
-
 
 def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, warn: bool) -> Fit:
     """Solve a checked problem. With `warn`, a fit that did not converge warns the user."""

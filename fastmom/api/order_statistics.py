@@ -11,8 +11,6 @@ from fastmom.kernels import axis as along
 from fastmom.kernels import prox, selection
 from fastmom.kernels.isotonic import HEADROOM
 
-__all__ = ["median", "median_of_means", "prox_sorted_l1"]
-
 _FLOAT64 = np.dtype(np.float64)
 
 

@@ -19,8 +19,6 @@ from fastmom.jit import Array
 from fastmom.solvers import status
 from fastmom.solvers.convex.estimators import FORMS
 
-__all__ = ["Path", "path"]
-
 MAX_ALPHAS = 100_000
 
 

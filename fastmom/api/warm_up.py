@@ -13,8 +13,6 @@ from fastmom.api.fit import fit
 from fastmom.api.options import KEYWORDS
 from fastmom.api.order_statistics import median, median_of_means, prox_sorted_l1
 
-__all__ = ["warm_up"]
-
 
 def warm_up(
     estimators: Iterable[Any] = ("fit", *KEYWORDS),

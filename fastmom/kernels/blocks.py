@@ -4,8 +4,9 @@ import math
 
 from numba import prange
 
-from fastmom.jit import Array, kernel, reducer, signed, threaded
+from fastmom.jit import Array, kernel, signed, threaded
 from fastmom.kernels.lanes import LANES, average_lanes
+from fastmom.kernels.linalg import total_of
 from fastmom.kernels.selection import select
 
 # From this size a block's own sum hides the cost of starting and ending a vector loop.
@@ -20,15 +21,6 @@ def block_start(n: int, n_blocks: int, block: int) -> int:
     return block * size + min(block, n - size * n_blocks)
 
 
-@reducer
-def total(x: Array) -> float:
-    """Σ xᵢ, in float64."""
-    result = 0.0
-    for i in range(len(x)):
-        result += x[i]
-    return result
-
-
 @kernel
 def _equal_means(x: Array, size: int, out: Array) -> None:
     """The means of the first `len(out)` blocks of `size`, which `x` must hold."""
@@ -39,7 +31,7 @@ def _equal_means(x: Array, size: int, out: Array) -> None:
     for k in range(0, whole, LANES):
         average_lanes(x, k * size, size, out, k)
     for k in range(whole, len(out)):
-        out[k] = total(x[k * size : (k + 1) * size]) / size
+        out[k] = total_of(x[k * size : (k + 1) * size]) / size
 
 
 @kernel

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from fastmom.jit import Array, kernel
-from fastmom.kernels.blocks import total
+from fastmom.kernels.linalg import total_of
 
 _PER_BIN = 32  # entries: fewer cost more to bin than to sort
 _MAX_BINS = 1024  # the counts stay in the first-level cache
@@ -41,7 +41,7 @@ def _survival_floor(sizes: Array, weights: Array, scale: float, counts: Array) -
         counts[np.uint32(min(max((sizes[i] - bottom) * density, 0.0), n_bins))] += 1
     rank, lowest, excess = counts[n_bins], n_bins, 0.0
     for b in range(n_bins - 1, -1, -1):
-        thresholds = scale * total(weights[rank : rank + counts[b]])
+        thresholds = scale * total_of(weights[rank : rank + counts[b]])
         excess += counts[b] * (bottom + (b + 1) * width) - thresholds
         rank += counts[b]
         if not -math.inf < excess <= 0.0:  # after an overflow, keep the bin

@@ -24,7 +24,7 @@ def dot(a: Array, b: Array) -> float:
 
 @reducer
 def total_of(x: Array) -> float:
-    """Σ xᵢ."""
+    """Σ xᵢ, in float64."""
     total = 0.0
     for i in range(len(x)):
         total += x[i]

@@ -31,7 +31,8 @@ def pack(Z: Matrix, old: Packed, columns: Array, centered: bool) -> Packed:
         starts[k + 1] = total
     values, rows, known = old.values, old.rows, len(old.means)
     if m == 0 or total > len(values):
-        room, known = min(max(ROOM * total, LEAST_ROOM), len(Z.values)) if m else 0, 0
+        least = min(LEAST_ROOM, len(Z.values) // 8)
+        room, known = min(max(ROOM * total, least), len(Z.values)) if m else 0, 0
         values, rows = np.empty(room), np.empty(room if sparse else 0, np.uint32)
     if not sparse and m > known:
         gather(Z, np.arange(n), columns[known:], values[known * n : total].reshape(m - known, n))
