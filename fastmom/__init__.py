@@ -1,7 +1,10 @@
 """Sparse linear regression that withstands bad rows and heavy tails, by median-of-means.
 
-Start with `fit`. `fastmom.sklearn` and `fastmom.plot` need extras, and are imported on request.
+Start with `fit`. `fastmom.sklearn` and `fastmom.plot` need extras, and are imported on first use.
 """
+
+import importlib
+from types import ModuleType
 
 from fastmom import compiled, kernels, sequence
 from fastmom.api.batch import Fits, fit_many
@@ -48,3 +51,9 @@ __all__ = [
     "status",
     "warm_up",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("plot", "sklearn"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

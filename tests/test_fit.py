@@ -201,3 +201,58 @@ def test_a_fit_is_frozen_and_pickles(problem):
     np.testing.assert_equal(
         dataclasses.asdict(pickle.loads(pickle.dumps(fit))), dataclasses.asdict(fit)
     )
+
+
+@pytest.mark.parametrize("share", [0.15, 0.3])
+@pytest.mark.parametrize("rate", [1, 5])
+def test_counts_with_a_sentinel(rng, share, rate):
+    X = rng.normal(size=(600, 20))
+    y, bad = rng.poisson(rate * np.exp(0.3 * X[:, :3].sum(axis=1))), np.arange(600) < 600 * share
+    fit = fastmom.fit(X, np.where(bad, -999, y))
+    assert fit.outliers[bad].all()
+    assert {0, 1, 2} <= set(fit.support)
+    assert fit.intercept == pytest.approx(y.mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("resample", ["twice", "bootstrap"])
+def test_copied_rows_of_a_wide_design_give_no_exact_fit(rng, resample):
+    X = rng.normal(size=(100, 500))
+    y = X[:, :3] @ [3, -2, 2] + rng.normal(size=100)
+    rows = (
+        [np.tile(np.arange(100), 2)] if resample == "twice" else rng.integers(100, size=(30, 100))
+    )
+    fits = fastmom.fit_many(X, y, rows=rows)
+    assert np.median(fits.sigma) == pytest.approx(1, abs=0.25)
+    assert np.median(np.count_nonzero(fits.coef, axis=1)) <= len(fastmom.fit(X, y).support)
+
+
+@pytest.mark.parametrize("slope", [0.003, 0.01])
+def test_the_top_of_a_dilution_series_is_used(rng, slope):
+    dose = np.repeat([0, 1, 10, 100, 1000.0], 20)
+    fits = fastmom.fit_many(dose[:, None], slope * dose + rng.normal(size=(40, 100)))
+    assert np.quantile(abs(fits.coef - slope), 0.9) < 6e-4  # least squares has an error of 2.6e-4
+    assert fits.outliers.mean() < 0.02
+
+
+@pytest.mark.parametrize("shape", [(200, 150), (100, 60)])
+def test_every_column_matters(rng, shape):
+    errors = []
+    for _ in range(5):
+        X, coef = rng.normal(size=shape), rng.choice([-2, 2], shape[1])
+        errors.append(np.std(fastmom.fit(X, X @ coef + rng.normal(size=len(X))).coef - coef))
+    assert max(errors) < 0.3
+
+
+def test_effects_that_show_only_together(rng):
+    X = rng.normal(size=(300, 50))
+    X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
+    fit = fastmom.fit(X, 60 * (X[:, 1] - X[:, 0]) + rng.normal(size=300))
+    np.testing.assert_allclose(fit.coef[:2], [-60, 60], rtol=0.1)
+
+
+@pytest.mark.parametrize("n_ones", [1, 2, 3])
+def test_a_kept_dummy_gets_its_rows(rng, n_ones):
+    X = rng.normal(size=(300, 5))
+    X[:, 0] = np.arange(300) < n_ones
+    fit = fastmom.fit(X, 20 * X[:, 0] + X[:, 1] + rng.normal(size=300), keep=[0])
+    assert fit.coef[0] == pytest.approx(20, abs=3)

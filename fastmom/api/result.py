@@ -37,7 +37,7 @@ class Fit:
     alpha: float
     penalty_factor: Array  # the penalty is alpha·‖penalty_factor·coef‖
     n_blocks: int
-    sparsity: int
+    sparsity: int | None  # None where the caller's own penalty needed none
     n_iter: int
     converged: bool
     feature_names: tuple[str, ...] | None = None
@@ -136,4 +136,6 @@ def to_fit(estimator: str, solution: Solution, names: tuple[str, ...] | None, **
     fields = fit.__dict__
     fields.update(zip(Solution._fields, solution), estimator=estimator, feature_names=names, **more)
     fields.update(converged=fields.pop("status") == status.OK, format_version=FORMAT_VERSION)
+    if estimator != "fit" and not solution.sparsity:
+        fields["sparsity"] = None
     return fit

@@ -58,15 +58,9 @@ def fit(
     options = common_options(
         fit_intercept,
         random_state,
-        None,
-        None,
-        max_sparsity,
-        None,
-        factors,
-        None,
-        coef_init,
-        None,
-        None,
+        max_sparsity=max_sparsity,
+        penalty_factor=factors,
+        coef_init=coef_init,
     )
     return run(X, y, FitOptions(options), workspace)
 
@@ -91,15 +85,14 @@ def lasso(
     common = common_options(
         fit_intercept,
         random_state,
-        alpha,
-        sparsity,
-        max_sparsity,
-        sigma,
-        penalty_factor,
-        None,
-        coef_init,
-        max_iter,
-        tol,
+        alpha=alpha,
+        sparsity=sparsity,
+        max_sparsity=max_sparsity,
+        sigma=sigma,
+        penalty_factor=penalty_factor,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
     )
     options = ConvexOptions(common, False, False)
     return run(X, y, options, workspace)
@@ -124,15 +117,13 @@ def sqrt_lasso(
     common = common_options(
         fit_intercept,
         random_state,
-        alpha,
-        sparsity,
-        max_sparsity,
-        None,
-        penalty_factor,
-        None,
-        coef_init,
-        max_iter,
-        tol,
+        alpha=alpha,
+        sparsity=sparsity,
+        max_sparsity=max_sparsity,
+        penalty_factor=penalty_factor,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
     )
     options = ConvexOptions(common, True, False)
     return run(X, y, options, workspace)
@@ -158,15 +149,14 @@ def slope(
     common = common_options(
         fit_intercept,
         random_state,
-        alpha,
-        sparsity,
-        None,
-        sigma,
-        penalty_factor,
-        penalty_weights,
-        coef_init,
-        max_iter,
-        tol,
+        alpha=alpha,
+        sparsity=sparsity,
+        sigma=sigma,
+        penalty_factor=penalty_factor,
+        penalty_weights=penalty_weights,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
     )
     options = ConvexOptions(common, False, True)
     return run(X, y, options, workspace)
@@ -191,15 +181,13 @@ def sqrt_slope(
     common = common_options(
         fit_intercept,
         random_state,
-        alpha,
-        sparsity,
-        None,
-        None,
-        penalty_factor,
-        penalty_weights,
-        coef_init,
-        max_iter,
-        tol,
+        alpha=alpha,
+        sparsity=sparsity,
+        penalty_factor=penalty_factor,
+        penalty_weights=penalty_weights,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
     )
     options = ConvexOptions(common, True, True)
     return run(X, y, options, workspace)
@@ -234,15 +222,15 @@ def mom_lasso(
     common = common_options(
         fit_intercept,
         random_state,
-        alpha,
-        sparsity,
-        max_sparsity,
-        sigma,
-        penalty_factor,
-        penalty_weights,
-        coef_init,
-        max_iter,
-        tol,
+        alpha=alpha,
+        sparsity=sparsity,
+        max_sparsity=max_sparsity,
+        sigma=sigma,
+        penalty_factor=penalty_factor,
+        penalty_weights=penalty_weights,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
     )
     options = mom_options(
         common,
@@ -289,15 +277,14 @@ def mom_sqrt_lasso(
     common = common_options(
         fit_intercept,
         random_state,
-        alpha,
-        sparsity,
-        max_sparsity,
-        None,
-        penalty_factor,
-        penalty_weights,
-        coef_init,
-        max_iter,
-        tol,
+        alpha=alpha,
+        sparsity=sparsity,
+        max_sparsity=max_sparsity,
+        penalty_factor=penalty_factor,
+        penalty_weights=penalty_weights,
+        coef_init=coef_init,
+        max_iter=max_iter,
+        tol=tol,
     )
     options = mom_options(
         common,

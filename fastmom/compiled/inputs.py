@@ -105,6 +105,8 @@ def _indices(keep: Array, n_cols: int) -> Array:
 
 @by_type(_indices, allocates=True)
 def _indices_by_type(keep: Any, n_cols: Any) -> Any:
+    if not isinstance(getattr(keep, "dtype", None), numba.types.Integer | numba.types.Boolean):
+        raise numba.TypingError(f"keep must be an array of indices or a mask, got {keep}")
     if keep.dtype == numba.boolean:
         return lambda keep, n_cols: (
             np.flatnonzero(keep) if len(keep) == n_cols else np.full(1, n_cols)
@@ -116,15 +118,15 @@ def _indices_by_type(keep: Any, n_cols: Any) -> Any:
 def common_options(
     fit_intercept: bool,
     random_state: int,
-    alpha: float | None,
-    sparsity: int | None,
-    max_sparsity: int | None,
-    sigma: float | None,
-    penalty_factor: Array | None,
-    penalty_weights: Array | None,
-    coef_init: Array | None,
-    max_iter: int | None,
-    tol: float | None,
+    alpha: float | None = None,
+    sparsity: int | None = None,
+    max_sparsity: int | None = None,
+    sigma: float | None = None,
+    penalty_factor: Array | None = None,
+    penalty_weights: Array | None = None,
+    coef_init: Array | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
 ) -> Options:
     return Options(
         bool(fit_intercept),

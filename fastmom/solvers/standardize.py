@@ -14,8 +14,9 @@ from fastmom.solvers.design import Design, combine, correlate, rescaled
 
 # Standardised values are clipped here: still outliers, but their squares can be summed.
 LIMIT = 1e60
+GAUSSIAN_MAD = 0.6745  # the median of |N(0, 1)|
 # In median deviations: four standard deviations of a Gaussian, which lose 0.1% of its variance.
-REACH = 4 / 0.6745
+REACH = 4 / GAUSSIAN_MAD
 # A scale from 256 rows is within 5% of the column's; larger samples are taken where they are cheap.
 MIN_SAMPLE, MAX_SAMPLE, SAMPLE_SHARE = 256, 2048, 16
 COLUMN_BATCH = 16  # two cache lines of a row-major X

@@ -96,9 +96,9 @@ def explore(task: Task, start: Start, known: Entrant) -> tuple[Model, int, bool]
     model, rows, weights = start.model, start.rows, np.empty(len(start.rows))
     best, lowest, idle, n_steps = model, math.inf, 0, 0
     while n_steps < MAX_STEPS + start.patience and not task.design.stop[0]:
-        k = len(model.columns) + task.centered
-        scale = max(median_scale(model.residual, rows, task.informative, k, weights), model.floor)
-        loss, idle = _loss(model, rows, scale, task.threshold), idle + 1
+        scale = median_scale(model.residual, rows, task.informative, model.n_free, weights)
+        scale = max(scale, model.floor)
+        loss, idle = _loss(model, rows, scale, task.copies * task.threshold), idle + 1
         if loss < lowest - 1.0 or (start.confirms and n_steps == 1):
             best, lowest, idle = model, loss, 0
         if idle >= start.patience:
@@ -119,7 +119,7 @@ def settle(task: Task, model: Model, rows: Array, first: Array, grow: bool) -> E
     `first`, unless it is empty, holds the weights of the first step; it is overwritten. `grow`
     says whether that step looks for more columns; later ones do if much has changed.
     """
-    n, k = len(rows), len(model.columns) + task.centered
+    n, k = len(rows), model.n_free
     weights, scratch, limit, n_steps = first, np.empty(n), 0.0, 0
     if len(first) == 0:
         weights = np.empty(n)
@@ -127,7 +127,7 @@ def settle(task: Task, model: Model, rows: Array, first: Array, grow: bool) -> E
         trust(model.residual, rows, limit, weights)
     while True:
         previous, model = model, stepwise(task, model, weights, grow, weights[:0], 0)
-        k, n_steps, changes = len(model.columns) + task.centered, n_steps + 1, 0
+        k, n_steps, changes = model.n_free, n_steps + 1, 0
         limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
         trust(model.residual, rows, limit, scratch)
         for i in range(n):
@@ -141,6 +141,6 @@ def settle(task: Task, model: Model, rows: Array, first: Array, grow: bool) -> E
             break
         weights, scratch = scratch, weights
     size = len(model.columns)
-    cost = mixture_cost(model.residual, rows, limit, k, model.rounding)
+    cost = mixture_cost(model.residual, rows, limit, k, model.rounding) / task.copies
     cost += size * (1.0 + math.log(len(task.precision) / max(size, 1)))  # to name the columns
     return Entrant(model, weights, limit, cost, n_steps)

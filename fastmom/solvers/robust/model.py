@@ -16,6 +16,7 @@ class Task(NamedTuple):
     y: Array
     informative: Array  # see `Ties`
     step: float  # see `Ties`
+    copies: float  # see `Ties`
     precision: Array  # see `Screen`
     keep: Array  # columns that are always in the model, ascending
     centered: bool  # whether there is an intercept
@@ -34,6 +35,7 @@ class Model(NamedTuple):
     intercept: float
     residual: Array
     rounding: float  # the least noise level that means anything
+    n_free: int  # the rows that its parameters could fit exactly, with their copies
     floor: float  # the least noise level to judge rows by
 
 
@@ -48,9 +50,10 @@ def new_model(task: Task, columns: Array, coef: Array, strength: Array, intercep
     for k in range(len(columns)):
         magnitude = 1.0 + abs(Z.center[columns[k]] * Z.inv_scale[columns[k]])
         rounding += task.x_rounding * magnitude * abs(coef[k])
+    n_free = round((len(columns) + task.centered) * task.copies)
     # At half a step of a discrete response, the neighbouring values are no outliers.
     return Model(
-        columns, coef, strength, intercept, residual, rounding, max(rounding, task.step / 2)
+        columns, coef, strength, intercept, residual, rounding, n_free, max(rounding, task.step / 2)
     )
 
 

@@ -5,8 +5,8 @@ import math
 from fastmom.jit import Array, kernel, reducer
 from fastmom.kernels.selection import select
 from fastmom.solvers.solution import OUTLIER_CUTOFF
+from fastmom.solvers.standardize import GAUSSIAN_MAD
 
-GAUSSIAN_MAD = 0.6745
 # The variance of a standard Gaussian within ±OUTLIER_CUTOFF.
 TRIMMED_VARIANCE = 1 - OUTLIER_CUTOFF * math.exp(-(OUTLIER_CUTOFF**2) / 2) / (
     math.sqrt(math.pi / 2) * math.erf(OUTLIER_CUTOFF / math.sqrt(2))

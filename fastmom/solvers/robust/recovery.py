@@ -97,15 +97,23 @@ def recover_rare_columns(task: Task, model: Model, limit: float, rows: Array) ->
             total, count = total + scratch[i], count + 1.0
     for i in range(n if task.centered else 0):
         scratch[i] -= total / count * rows[i]
-    score, unit = correlate(task.design, scratch, False), 1.0 / max(dot(scratch, scratch), 1e-300)
+    score, unit = (
+        correlate(task.design, scratch, False),
+        1.0 / max(task.copies * dot(scratch, scratch), 1e-300),
+    )
     coef, size, found = to_dense(model, d), len(model.columns), False
     for j in range(d):
         score[j] = score[j] ** 2 * task.precision[j] * unit
+    for j in task.keep:  # one that the trusted rows leave open must only be of some use
+        score[j] = score[j] if coef[j] else math.inf
 
     loss = _capped_loss(residual, rows, limit)
     for _ in range(MAX_RARE_COLUMNS):
         j = int(score.argmax())
-        if score[j] < 0.5 * task.threshold or size >= task.max_size or task.design.stop[0]:
+        kept = score[j] == math.inf
+        if task.design.stop[0] or not (
+            kept or (score[j] > 0.5 * task.threshold and size < task.max_size)
+        ):
             break
         score[j], column = 0.0, np.empty((1, n))
         gather(task.design.Z, np.arange(n), np.arange(j, j + 1), column)
@@ -113,7 +121,8 @@ def recover_rare_columns(task: Task, model: Model, limit: float, rows: Array) ->
         trial = residual.copy()
         axpy(-slope, column[0], trial)
         trial_loss = _capped_loss(trial, rows, limit)
-        if trial_loss < loss - task.threshold - OUTLIER_CUTOFF**2:
+        price = 0.5 * OUTLIER_CUTOFF**2 if kept else task.threshold + OUTLIER_CUTOFF**2
+        if trial_loss < loss - task.copies * price:
             size += coef[j] == 0.0
             residual, loss, coef[j], found = trial, trial_loss, coef[j] + slope, True
     return (from_dense(task, coef, model.intercept) if found else model), found

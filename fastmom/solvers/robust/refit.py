@@ -10,6 +10,7 @@ from fastmom.solvers.robust.descent import SLIGHT_SHARE, Entrant, settle
 from fastmom.solvers.robust.model import Task
 from fastmom.solvers.robust.noise import sum_within, trimmed_sigma, trust_limit
 from fastmom.solvers.robust.recovery import admit_rows, recover_rare_columns
+from fastmom.solvers.robust.remote import join_remote_rows
 from fastmom.solvers.robust.screen import REMOTE, Screen
 from fastmom.solvers.robust.shrink import Shrunk, shrink
 from fastmom.solvers.robust.tail import fit_tail, tail_helps
@@ -42,16 +43,17 @@ def refit(task: Task, winner: Entrant, screen: Screen, ties: Ties) -> Refit:
         n_steps, weights, grow = n_steps + settled.n_steps, weights[:0], True
         if not found:
             break
-    shrunk = shrink(task, settled.model, settled.weights, ties.copies)
-    shrunk, weights = unmask(task, shrunk, settled.weights, rows, ties.copies)
+    settled = join_remote_rows(task, settled, screen, ties.eligible, rows)
+    shrunk = shrink(task, settled.model, settled.weights)
+    shrunk, weights = unmask(task, shrunk, settled.weights, rows)
     tail = fit_tail(task, settled, rows)
     if tail.limit > settled.limit:
-        wide, n_steps = shrink(task, tail.model, tail.weights, ties.copies), n_steps + tail.n_steps
+        wide, n_steps = shrink(task, tail.model, tail.weights), n_steps + tail.n_steps
         # Of a count it is the mean that people want, and the tail is part of that.
         if task.step > 0.0 or tail_helps(shrunk.model, weights, wide.model, tail.weights):
             shrunk, weights = wide, tail.weights
     model = shrunk.model
-    k = len(model.columns) + task.centered
+    k = model.n_free
     limit = trust_limit(model.residual, rows, task.informative, k, model.floor, np.empty(n))
     count, squares = sum_within(model.residual, rows, rows, limit)
     return Refit(shrunk, weights, trimmed_sigma(count, squares, k), limit, n_steps)

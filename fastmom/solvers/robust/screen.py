@@ -10,7 +10,7 @@ import numpy as np
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import DEPENDENT
 from fastmom.solvers.design import Design, correlate
-from fastmom.solvers.standardize import Columns, summarize
+from fastmom.solvers.standardize import GAUSSIAN_MAD, Columns, summarize
 
 # Cut-offs on the cube root of a row's size, which is close to Gaussian (Wilson and Hilferty).
 TYPICAL_CUTOFF = 2.5  # leaves 1% of Gaussian rows out of the starts
@@ -38,7 +38,7 @@ def _classify(row_size: Array, roots: Array, scratch: Array, kind: Array, size: 
         roots[i] = row_size[i * n // len(roots)] ** (1 / 3)
     center, _, step = summarize(roots, 0, True, scratch)
     # Bad rows inflate the step least. The margin covers rounding, where all rows have one size.
-    spread = max(step / 0.6745, 1e-6 * center)
+    spread = max(step / GAUSSIAN_MAD, 1e-6 * center)
     low, high = (center - TYPICAL_CUTOFF * spread) ** 3, (center + TYPICAL_CUTOFF * spread) ** 3
     remote = max((center + REMOTE_CUTOFF * spread) ** 3, REMOTE_RATIO * center**3, REMOTE_SIZE)
     for i in range(n):

@@ -24,7 +24,8 @@ MAX_REGRET = 0.08  # with few rows the margin is less: pruning may cost this sha
 SELECTION_LUCK = 8.0  # the score that a column which is not firm owes to having been selected
 GIVE_UP = 6.0  # the path ends once its score is this far above its best
 PATH_RATIO, PATH_LENGTH = 0.75, 32  # down to 10⁻⁴ of the first penalty
-MAX_SHARE = 0.6  # of the rows: with more columns than that GCV is too noisy
+MAX_SHARE = 0.9  # of the rows: with more columns than that GCV is too noisy
+DIFFUSE = 4.0  # standard errors by which the mean t² must exceed 1 to show a diffuse signal
 MAX_COLUMNS = 2048  # the working set stops growing here, which bounds its Gram matrix
 MIN_GROWTH = 24  # columns that join the working set at a time
 
@@ -35,6 +36,7 @@ class Shrunk(NamedTuple):
     model: Model
     level: float
     factor: Array
+    weak_effects: bool  # whether the path beat the pruned model
     converged: bool
 
 
@@ -130,12 +132,12 @@ def _factors(task: Task, pruned: Model, least_strength: float) -> Array:
 
 
 @routine
-def shrink(task: Task, pruned: Model, weights: Array, copies: float) -> Shrunk:
+def shrink(task: Task, pruned: Model, weights: Array) -> Shrunk:
     """The best of `pruned`, a least-squares fit under row `weights`, and the path from it."""
-    d, count = len(task.precision), total_of(weights)
+    d, count, copies = len(task.precision), total_of(weights), task.copies
     pressure = _pressure(task, pruned.residual, weights, pruned.columns)
     level = pressure[pressure.argmax()]
-    best = Shrunk(pruned, level / PATH_RATIO, _factors(task, pruned, 0.0), True)
+    best = Shrunk(pruned, level / PATH_RATIO, _factors(task, pruned, 0.0), False, True)
     work = _grow(task, pruned, weights, pruned.columns, pressure)
     rss = work.table[-2, -2]
     if rss <= count * (OUTLIER_CUTOFF * pruned.rounding) ** 2:
@@ -148,6 +150,9 @@ def shrink(task: Task, pruned: Model, weights: Array, copies: float) -> Shrunk:
             level = max(level, abs(pruned.coef[k]) * work.table[k, k] / factor[j])
             to_beat += SELECTION_LUCK
 
+    # The path of a diffuse signal can get much worse before it gets better.
+    mean_square = dot(pressure, pressure) / (copies * rss * d)
+    diffuse = copies * d < count and mean_square > 1.0 + DIFFUSE * math.sqrt(2.0 / d)
     lowest, step = math.inf, 0
     while step < PATH_LENGTH and level > 0.0 and not task.design.stop[0]:
         lower = PATH_RATIO * level
@@ -167,8 +172,8 @@ def shrink(task: Task, pruned: Model, weights: Array, copies: float) -> Shrunk:
                     work = _grow(task, pruned, weights, work.columns, pressure)
                     continue
             if wins:
-                best = Shrunk(model, lower, factor, converged)
+                best = Shrunk(model, lower, factor, True, converged)
         lowest, level, step = min(lowest, score), lower, step + 1
-        if score > lowest + GIVE_UP:
+        if score > lowest + GIVE_UP and not diffuse:
             break
     return best

@@ -22,11 +22,13 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
     HIGH_SIDE,  # and on the other
     CENTER,  # the rows near the origin in the columns of the best model so far
     CORE,  # that model again, on the densest half of its residuals
-) = range(5)  # further starts are like the first, with other random numbers
+    FULL,  # every column at once, if they are few: some effects show only together
+) = range(6)  # further starts are like the first, with other random numbers
 # A partial start sees half of the rows, or up to 80% where finding columns needs more: this many
 # rows for each unit of the threshold.
 MAX_SHARE, ROWS_PER_THRESHOLD = 0.8, 6.0
 POWER_ITERATIONS = 2
+MAX_FULL = 128  # columns; the full start costs their cube
 BONUS_WEIGHT = 0.7  # of a bonus, beside an ordinary t²
 RESPONSE_CAP = 2.5  # in scales of y: beyond it a response has no more say in a start
 # With few rows and many columns, all of a signal can hide below the threshold. The search then
@@ -119,9 +121,10 @@ def tournament(task: Task, rows: Array, empty: Model, given: Model, seed: int) -
     best, n_steps, kind = nobody, 0, EVERYWHERE
     while not task.design.stop[0]:
         unexplained = min(1.0, (best.limit / OUTLIER_CUTOFF) ** 2 / UNEXPLAINED)
-        if kind > CORE and n_steps >= effort * unexplained:
-            break
         convinced = unexplained < CONVINCING
+        kind += kind == FULL and (convinced or d > min(MAX_FULL, n / (2 * task.copies)))
+        if kind > FULL and n_steps >= effort * unexplained:
+            break
         confirms = convinced and kind <= CORE
         part, origin, reach = rows, best.model if confirms else empty, GENTLE
         if kind == EVERYWHERE:
@@ -132,6 +135,8 @@ def tournament(task: Task, rows: Array, empty: Model, given: Model, seed: int) -
             part = _lowest(position, -1.0 if kind == HIGH_SIDE else 1.0, rows, task.threshold)
         elif kind == CORE:
             origin, reach = _densest(task, best.model, rows), TIGHT
+        elif kind == FULL:
+            origin = new_model(task, np.arange(d), np.zeros(d), np.zeros(d), best.model.intercept)
         plain = confirms or (kind == EVERYWHERE and patience == 1)  # no signal is hiding
         start = Start(
             origin, part, reach, bonus[:0] if plain else bonus, patience, confirms, seed + n_steps

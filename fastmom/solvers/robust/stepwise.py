@@ -32,7 +32,7 @@ class Tableau(NamedTuple):
     table: Array
     state: Array  # OUT, DROPPED, IN or KEPT, for each of the m columns
     least_pivot: Array  # below this a column depends on those that are in
-    freedom: float  # rows, less one for an intercept
+    freedom: float  # distinct rows, less one for an intercept
     least_rss: float
     threshold: float
 
@@ -137,7 +137,10 @@ def candidates(task: Task, model: Model, weights: Array, bonus: Array, pool: int
     mean = dot(weights, model.residual) / total if task.centered and total > 0.0 else 0.0
     for i in range(len(pull)):
         pull[i] = weights[i] * (model.residual[i] - mean)
-    score, unit = correlate(task.design, pull, False), 1.0 / max(dot(pull, pull), 1e-300)
+    score, unit = (
+        correlate(task.design, pull, False),
+        1.0 / max(task.copies * dot(pull, pull), 1e-300),
+    )
     for j in range(d):
         score[j] = score[j] ** 2 * task.precision[j] * unit + (bonus[j] if len(bonus) else 0.0)
     for j in model.columns:
@@ -183,7 +186,8 @@ def stepwise(
             luck[a] = bonus[j] - TEMPERATURE * math.log(uniform)
     # The table's own rounding hides a residual below DEPENDENT times the old one.
     least_rss = max(total * model.rounding**2, DEPENDENT * table[m, m])
-    t = Tableau(table, state, least_pivot, total - task.centered, least_rss, task.threshold)
+    freedom = total / task.copies - task.centered
+    t = Tableau(table, state, least_pivot, freedom, least_rss, task.threshold)
     max_size = min(task.max_size, int(t.freedom / 2 + 1e-6))
 
     size = _drop(t, _restore(t, old, stop), luck, PROBATION * explore, max_size)

@@ -56,7 +56,7 @@ def _absolute_error(model: Model, rows: Array, fitted: Array) -> tuple[float, fl
         size = abs(model.residual[i]) if rows[i] else 0.0
         inside, outside = inside + fitted[i] * size, outside + (1.0 - fitted[i]) * size
         count += fitted[i]
-    return inside / max(1.0 - (len(model.columns) + 1) / count, 1e-9) + outside, count
+    return inside / max(1.0 - model.n_free / count, 1e-9) + outside, count
 
 
 @kernel

@@ -17,7 +17,7 @@ from fastmom.solvers.design import Design, combine
 # A tie this common is the majority of a half sample, which is all that a robust scale looks at.
 MODE_SHARE = 0.25
 MIN_OTHERS = 3  # fewer rows than this give neither a scale nor a step
-# Besides the commonest value, another that this share of the rows takes is a step of the response.
+# A value that this share of the rows takes is common.
 STEP_SHARE = 0.05
 # The response is continuous if nearly every distinct row has a response of its own.
 CONTINUOUS_SHARE = 0.9
@@ -33,10 +33,10 @@ class Ties(NamedTuple):
 
     informative: Array  # rows that count towards the noise scale
     eligible: Array  # rows that may enter a fit
-    copies: float  # how many copies a row has on average: the factor by which t² is inflated
+    copies: float  # how many copies a row has on average
     mode: float  # the commonest response
     mode_share: float
-    step: float  # from the mode to the nearest other common value; 0 unless y is discrete
+    step: float  # the least gap between common values; 0 unless y is discrete
 
 
 @kernel
@@ -82,6 +82,20 @@ def _row_keys(design: Design, keys: Array) -> None:
 
 
 @routine
+def _step(y: Array, counts: Array) -> float:
+    """The least gap between two common values, if most of y takes such values; else 0."""
+    values, n_values, n_common, step = np.empty(int(1 / STEP_SHARE) + 1), 0, 0, math.inf
+    for i in range(len(y)):
+        if counts[i] >= max(MIN_OTHERS, STEP_SHARE * len(y)):
+            n_common, nearest = n_common + 1, math.inf
+            for value in values[:n_values]:
+                nearest = min(nearest, abs(y[i] - value))
+            if nearest > 0.0:
+                values[n_values], n_values, step = y[i], n_values + 1, min(step, nearest)
+    return step if 2 * n_common > len(y) and step < math.inf else 0.0
+
+
+@routine
 def find_ties(design: Design, y: Array) -> Ties:
     n = len(y)
     informative, eligible = np.ones(n, np.bool_), np.ones(n, np.bool_)
@@ -96,14 +110,10 @@ def find_ties(design: Design, y: Array) -> Ties:
         if distinct == size:
             return Ties(informative, eligible, 1.0, y[0], 1.0 / n, 0.0)
     mode = counts.argmax()
-    share, step, n_common = counts[mode] / n, math.inf, 0
+    share, step = counts[mode] / n, _step(y, counts)
     dominant = share >= MODE_SHARE and n - counts[mode] >= MIN_OTHERS
     for i in range(n):
         informative[i] = not (dominant and y[i] == y[mode])
-        if counts[i] >= max(MIN_OTHERS, STEP_SHARE * n):
-            n_common += 1
-            step = step if y[i] == y[mode] else min(step, abs(y[i] - y[mode]))
-    step = step if 2 * n_common > n and step < math.inf else 0.0
 
     _row_keys(design, keys)
     counts, distinct_rows = _multiplicities(keys)
@@ -117,4 +127,4 @@ def find_ties(design: Design, y: Array) -> Ties:
     for i in range(n):
         eligible[i] = counts[i] <= limit
         copies += counts[i] * eligible[i]
-    return Ties(informative, eligible, copies / kept, y[mode], share, step)
+    return Ties(informative, eligible, copies / kept, y[mode], share, 0.0)

@@ -7,7 +7,6 @@ signal in their residuals and bad rows hide among those. The Lasso's residuals s
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import total_of
 from fastmom.solvers.robust.descent import bisquare, trust
 from fastmom.solvers.robust.model import Model, Task
 from fastmom.solvers.robust.noise import median_scale, mixture_cost, trust_limit
@@ -24,37 +23,38 @@ GAIN_PER_ROW, GAIN = 0.1, 10.0
 
 
 @routine
-def _reweighted(task: Task, model: Model, weights: Array, copies: float) -> Shrunk:
-    return shrink(task, stepwise(task, model, weights, True, weights[:0], 0), weights, copies)
+def _reweighted(task: Task, model: Model, weights: Array) -> Shrunk:
+    return shrink(task, stepwise(task, model, weights, True, weights[:0], 0), weights)
 
 
 @kernel
 def _cost(task: Task, model: Model, rows: Array, scratch: Array) -> tuple[float, float]:
     """The model's cost and its trust limit."""
-    k = len(model.columns) + task.centered
+    k = model.n_free
     limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
     return mixture_cost(model.residual, rows, limit, k, model.rounding), limit
 
 
 @routine
-def unmask(
-    task: Task, shrunk: Shrunk, weights: Array, rows: Array, copies: float
-) -> tuple[Shrunk, Array]:
+def unmask(task: Task, shrunk: Shrunk, weights: Array, rows: Array) -> tuple[Shrunk, Array]:
     """`shrunk` and its 0/1 `weights`, or a clearly better pair that a reweighted Lasso leads to."""
     model, n = shrunk.model, len(rows)
-    if len(model.columns) < DENSE_SHARE * n or total_of(model.strength) > 0.0:
+    if model.n_free < DENSE_SHARE * n or not shrunk.weak_effects:
         return shrunk, weights
     new, scale = np.empty(n), np.inf
     for _ in range(MAX_ROUNDS):
-        k, previous = len(model.columns) + task.centered, scale
+        k, previous = model.n_free, scale
         scale = max(median_scale(model.residual, rows, task.informative, k, new), model.floor)
         if scale > PROGRESS * previous or task.design.stop[0]:
             break
         bisquare(model.residual, rows, REACH * scale, new)
-        model = _reweighted(task, model, new, copies).model
+        model = _reweighted(task, model, new).model
     old_cost = _cost(task, shrunk.model, rows, new)[0]
     trust(model.residual, rows, _cost(task, model, rows, new)[1], new)
-    rival = _reweighted(task, model, new, copies)
-    if _cost(task, rival.model, rows, np.empty(n))[0] < old_cost - GAIN - GAIN_PER_ROW * n:
+    rival = _reweighted(task, model, new)
+    if (
+        _cost(task, rival.model, rows, np.empty(n))[0]
+        < old_cost - task.copies * GAIN - GAIN_PER_ROW * n
+    ):
         return rival, new
     return shrunk, weights
