@@ -74,3 +74,10 @@ def test_any_finite_problem_gets_a_sound_fit(name):
                 fit.converged and np.hypot.reduce(residual) <= np.hypot.reduce(baseline) + slack
             ), seed
             assert np.isfinite(np.r_[fit.mom.coef, fit.mom.intercept, fit.mom.sigma]).all(), seed
+
+
+@pytest.mark.parametrize("seed", [110, 6463, 9639, 16083])
+def test_a_start_on_wild_rows_leaves_no_rounding_behind(seed):
+    X, y, keywords = random_problem(seed)
+    fit = fastmom.fit(X, y, **keywords)
+    assert fit.sigma <= 1.1 * np.sqrt(np.mean(y[abs(y) < 1e30] ** 2))

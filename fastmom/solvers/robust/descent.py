@@ -21,6 +21,7 @@ MAX_STEPS = 40  # a support can grow by half in each
 SETTLED_SHARE = 1e-3
 SLIGHT_SHARE = 0.03  # a change of this many rows moves a t by about 0.2: no new column shows
 BASIN = 0.55  # in noise scales: a descent that comes this close to a settled model would end on it
+MAX_LEAP = 1e6  # a step that cuts residuals by more keeps their rounding, which the next removes
 COST_TIE = 1e-3  # costs this close are equal, so rounding never picks a winner
 
 
@@ -130,14 +131,13 @@ def settle(task: Task, model: Model, rows: Array, first: Array, grow: bool) -> E
         k, n_steps, changes = model.n_free, n_steps + 1, 0
         limit = trust_limit(model.residual, rows, task.informative, k, model.floor, scratch)
         trust(model.residual, rows, limit, scratch)
+        blurred = False
         for i in range(n):
             changes += scratch[i] != weights[i]
-        grow = not same_columns(previous, model) or changes > SLIGHT_SHARE * n
-        if (
-            (not grow and changes <= SETTLED_SHARE * n)
-            or n_steps == MAX_STEPS
-            or task.design.stop[0]
-        ):
+            blurred |= weights[i] * abs(previous.residual[i]) > MAX_LEAP * limit
+        grow = blurred or changes > SLIGHT_SHARE * n or not same_columns(previous, model)
+        steady = not grow and changes <= SETTLED_SHARE * n
+        if steady or n_steps == MAX_STEPS or task.design.stop[0]:
             break
         weights, scratch = scratch, weights
     size = len(model.columns)

@@ -14,7 +14,7 @@ from fastmom.solvers.robust.stepwise import stepwise
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
 ROWS_PER_COLUMN = 3  # that the group needs, for itself and for each column that it brings in
-FITTING_SHARE = 0.8  # of the group must fit the joint model
+MISFIT = 1.25  # the most that its mean squared residual may be, in σ², apart from chance
 MAX_SIZE = 1e12  # beyond this a Gram matrix keeps no digit of the other rows
 
 
@@ -36,17 +36,18 @@ def join_remote_rows(
         stepwise(task, core.model, weights, True, np.empty(0), 0),
         OUTLIER_CUTOFF / core.limit,
     )
-    harm, explained, n_fitting = 0.0, 0.0, 0
+    harm, explained, misfit = 0.0, 0.0, 0.0
     for i in range(n):
         square = (unit * joint.residual[i]) ** 2
         if core.weights[i]:
             harm += square - (unit * core.model.residual[i]) ** 2
         elif weights[i]:
             explained += (unit * (task.y[i] - joint.intercept)) ** 2 - square
-            n_fitting += abs(joint.residual[i]) <= core.limit
+            misfit += min(square, OUTLIER_CUTOFF**2)
     gained = max(len(joint.columns) - len(core.model.columns), 0)
     if not (
-        n_fitting >= max(FITTING_SHARE * n_new, ROWS_PER_COLUMN * gained)
+        n_new >= ROWS_PER_COLUMN * gained
+        and misfit < MISFIT * n_new + OUTLIER_CUTOFF * (2.0 * task.copies * n_new) ** 0.5
         and harm < task.copies * (len(joint.columns) + OUTLIER_CUTOFF**2)
         and explained > task.copies * (task.threshold + OUTLIER_CUTOFF**2)
     ):
