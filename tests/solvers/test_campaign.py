@@ -76,8 +76,8 @@ def test_any_finite_problem_gets_a_sound_fit(name):
             assert np.isfinite(np.r_[fit.mom.coef, fit.mom.intercept, fit.mom.sigma]).all(), seed
 
 
-@pytest.mark.parametrize("seed", [110, 6463, 9639, 16083])
-def test_a_start_on_wild_rows_leaves_no_rounding_behind(seed):
+@pytest.mark.parametrize("seed", [110, 6463, 9639, 16083, 18145])
+def test_wild_rows_leave_no_trace_by_clipping_or_rounding(seed):
     X, y, keywords = random_problem(seed)
     fit = fastmom.fit(X, y, **keywords)
     assert fit.sigma <= 1.1 * np.sqrt(np.mean(y[abs(y) < 1e30] ** 2))

@@ -12,7 +12,7 @@ from fastmom.solvers.design import correlate
 from fastmom.solvers.robust.descent import Entrant
 from fastmom.solvers.robust.model import Model, Task, from_dense, to_dense
 from fastmom.solvers.robust.noise import sum_within
-from fastmom.solvers.robust.screen import LARGE, REMOTE, SMALL, Screen
+from fastmom.solvers.robust.screen import LARGE, MAX_SIZE, REMOTE, SMALL, Screen
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
 # A response is extreme from two scales of y, and a fifth of what the row's size predicts.
@@ -49,6 +49,7 @@ def admit_rows(task: Task, winner: Entrant, screen: Screen, eligible: Array) -> 
             weights[i] = miss <= limit * slack
             if kind == REMOTE:
                 rows[i] &= weights[i] > 0.0 and miss <= max(limit, 0.5 * abs(task.y[i]))
+                rows[i] &= screen.size[i] < MAX_SIZE
                 n_remote += 1
                 n_proved += rows[i] and _extreme(task.y[i], screen.size[i], limit)
     small_fit = small_loss <= n_small + OUTLIER_CUTOFF * math.sqrt(2.0 * n_small)  # a χ² test

@@ -9,13 +9,12 @@ import numpy as np
 from fastmom.jit import Array, routine
 from fastmom.solvers.robust.descent import Entrant
 from fastmom.solvers.robust.model import Task
-from fastmom.solvers.robust.screen import REMOTE, Screen
+from fastmom.solvers.robust.screen import MAX_SIZE, REMOTE, Screen
 from fastmom.solvers.robust.stepwise import stepwise
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
 ROWS_PER_COLUMN = 3  # that the group needs, for itself and for each column that it brings in
 MISFIT = 1.25  # the most that its mean squared residual may be, in σ², apart from chance
-MAX_SIZE = 1e12  # beyond this a Gram matrix keeps no digit of the other rows
 
 
 @routine

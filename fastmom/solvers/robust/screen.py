@@ -17,6 +17,7 @@ TYPICAL_CUTOFF = 2.5  # leaves 1% of Gaussian rows out of the starts
 REMOTE_CUTOFF = 3.5
 # To be remote a row must also outweigh four ordinary rows, and a single value five deviations out.
 REMOTE_RATIO, REMOTE_SIZE = 4.0, 25.0
+MAX_SIZE = 1e12  # a larger row enters no fit: a Gram matrix would keep no digit of the others
 SAMPLE = 1024  # rows that set the cut-offs
 SMALL, TYPICAL, LARGE, REMOTE = range(4)
 
