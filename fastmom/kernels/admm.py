@@ -6,20 +6,25 @@ With z the sparse iterate, u the dual variable and H the Hessian of the block's 
 
 Only the speed depends on H, not the fixed point. So its factor is kept for as long as the rows in
 it outweigh the block's: that is proximal ADMM, which converges too.
+
+The factor is the inverse of Cholesky's, so that a solve is two products and no chain of divisions.
+`Memory.system` holds its lines, min(m, n) apart, and after them the block's rows if they are used.
 """
 
 import math
 
 from fastmom.jit import Array, inlined, kernel, reducer
-from fastmom.kernels.linalg import axpy, backward_solve, cholesky_append, copy, dot, forward_solve
+from fastmom.kernels.linalg import DEPENDENT, axpy, copy, dot
 from fastmom.kernels.norms import Norm, prox
-from fastmom.kernels.panel import add_column, column_dot, entry
+from fastmom.kernels.panel import add_column, dot_columns, entry
+from fastmom.kernels.products import add_lines, dot_lines
 from fastmom.kernels.steps import (
     CARRIED,
     CARRIED_BY_ROW,
     COUNT,
     GRADIENT,
     POINT,
+    SCRATCH,
     SPARE,
     STRIDE,
     SYSTEM_SIZE,
@@ -52,36 +57,55 @@ def _is_stale(weights: Array, held: Array) -> bool:
 def _gram_of_columns(block: Block, memory: Memory) -> None:
     """XᵀWX, with the largest weight that each row has had, so that it soon covers every block."""
     held, weighted = memory.by_row[CARRIED_BY_ROW], memory.by_row[WEIGHTED]
+    m = block.columns.shape[0]
     for i in range(len(held)):
         held[i] = max(held[i], block.weights[i])
-    for a in range(block.columns.shape[0]):
+    for a in range(m):
         for i in range(len(held)):
             weighted[i] = 0.0
         add_column(block.columns, a, 1.0, weighted)
         for i in range(len(held)):
             weighted[i] *= held[i]
-        for b in range(a + 1):
-            memory.system[a, b] = column_dot(block.columns, b, weighted)
+        dot_columns(block.columns, weighted, memory.system[a * m : a * m + a + 1])
 
 
 @kernel
 def _gram_of_rows(block: Block, memory: Memory) -> None:
-    """AAᵀ, for A = √W·X on the block's rows. A is kept to the right of it."""
-    system, side, a = memory.system, len(memory.system), 0
+    """AAᵀ, for A = √W·X on the block's rows."""
+    m, n = block.columns.shape
+    side, a = min(m, n), 0
+    rows = memory.system[side * side :]
     copy(block.weights, memory.by_row[CARRIED_BY_ROW])
-    for i in range(len(block.weights)):
+    for i in range(n):
         if block.weights[i] > 0.0 and a < side:
-            row, root = system[a, side:], math.sqrt(block.weights[i])
-            for j in range(len(row)):
+            row, root = rows[a * m : (a + 1) * m], math.sqrt(block.weights[i])
+            for j in range(m):
                 row[j] = root * entry(block.columns, j, i)
-            for b in range(a + 1):
-                system[a, b] = dot(row, system[b, side:])
+            dot_lines(rows, m, row, memory.system[a * side : a * side + a + 1])
             a += 1
 
 
 @kernel
+def _invert_line(factor: Array, side: int, a: int, rho: float, scratch: Array) -> None:
+    """Turn line a of the Gram matrix, with ρ added, into that of the inverse Cholesky factor."""
+    line, lower = factor[a * side : (a + 1) * side], scratch[:a]
+    dot_lines(factor, side, line[:a], lower)
+    diagonal = line[a] + rho
+    pivot = diagonal - dot(lower, lower)
+    if not pivot > DEPENDENT * diagonal:  # ρ was lost to rounding beside a huge column
+        pivot = diagonal
+    for b in range(side):
+        line[b] = 0.0
+    line[a] = inverse = 1.0 / math.sqrt(pivot)
+    for b in range(a):
+        lower[b] *= -inverse
+    add_lines(factor, side, lower, line[:a])
+
+
+@kernel
 def _factorize(block: Block, memory: Memory) -> None:
-    system, m, rows, trace = memory.system, block.columns.shape[0], 0, 0.0
+    m, n = block.columns.shape
+    side, rows, trace = min(m, n), 0, 0.0
     for weight in block.weights:
         rows += weight > 0.0
     size = min(rows, m)
@@ -90,32 +114,33 @@ def _factorize(block: Block, memory: Memory) -> None:
     else:
         _gram_of_columns(block, memory)
     for a in range(size):
-        trace += system[a, a]
+        trace += memory.system[a * side + a]
     usual = RHO_SHARE * trace / m if trace > 0.0 else 1.0
     rho = 1.0 / memory.state[STRIDE] if memory.state[STRIDE] > 0.0 else usual
     rho = min(max(rho, usual / RHO_RANGE), usual * RHO_RANGE)
     for a in range(size):
-        system[a, a] += rho
-        if not cholesky_append(system, a):  # ρ was lost to rounding beside a huge column
-            system[a, a] = math.sqrt(system[a, a])
+        _invert_line(memory.system, side, a, rho, memory.by_column[SCRATCH])
     memory.state[STRIDE], memory.state[SYSTEM_SIZE] = 1.0 / rho, size
 
 
 @inlined
 def _solve(memory: Memory, x: Array) -> None:
     """x ← (H + ρI)⁻¹x; from the rows, by Woodbury's identity."""
-    system, side = memory.system, len(memory.system)
+    m, side = len(x), min(len(x), memory.by_row.shape[1])
     size = int(memory.state[SYSTEM_SIZE]) if 0 <= memory.state[SYSTEM_SIZE] <= side else 0
-    by_rows = size < len(x)
-    unknown = memory.by_column[SPARE, :size] if by_rows else x
-    for a in range(size if by_rows else 0):
-        unknown[a] = dot(x, system[a, side:])
-    forward_solve(system, unknown)
-    backward_solve(system, unknown)
-    if by_rows:
+    factor, rows, half = memory.system, memory.system[side * side :], memory.by_column[SCRATCH]
+    unknown = memory.by_column[SPARE, :size] if size < m else x
+    if size < m:
+        dot_lines(rows, m, x, unknown)
+    dot_lines(factor, side, unknown, half[:size])
+    for a in range(size):
+        unknown[a] = 0.0
+    add_lines(factor, side, half[:size], unknown)
+    if size < m:
         for a in range(size):
-            axpy(-unknown[a], system[a, side:], x)
-        for j in range(len(x)):
+            unknown[a] = -unknown[a]
+        add_lines(rows, m, unknown, x)
+        for j in range(m):
             x[j] *= memory.state[STRIDE]
 
 
@@ -165,7 +190,7 @@ def _balance(block: Block, coef: Array, memory: Memory) -> None:
 def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
     """One ADMM step; `coef` is the sparse iterate z. On a new memory, a dry run first sets u."""
     m, n = block.columns.shape
-    if not lengths_match(block, coef, memory) or memory.system.shape != (min(m, n), min(m, n) + m):
+    if not lengths_match(block, coef, memory) or len(memory.system) != min(m, n) * (min(m, n) + m):
         return False
     point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
     for _ in range(2 if memory.state[COUNT] == 0.0 else 1):

@@ -77,6 +77,17 @@ class Emitter:
         one = self.builder.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, INT32(0))
         return self.shuffle(one, one, [0] * width)
 
+    def totals(self, vectors: list[Value]) -> Value:
+        """The sum of vector k in lane k, for as many vectors as each has lanes."""
+        b, lanes, bit = self.builder, np.arange(len(vectors)), 1
+        while len(vectors) > 1:
+            source = len(lanes) * (lanes & bit > 0)
+            even, odd = source + (lanes & ~bit), source + (lanes | bit)
+            pairs = zip(vectors[::2], vectors[1::2])
+            vectors = [b.fadd(self.shuffle(p, q, even), self.shuffle(p, q, odd)) for p, q in pairs]
+            bit *= 2
+        return vectors[0]
+
     def lanes_below(self, count: Value, width: int) -> Value:
         """The mask of the first `count` lanes."""
         count = self.splat(self.builder.trunc(count, INT32), width)

@@ -214,11 +214,6 @@ def _average_lanes(e: Emitter, x: Buffer, at: Value, size: Value, out: Buffer, t
     with cgutils.for_range_slice(b, INT64(0), whole, INT64(LANES)) as (offset, _):
         for start, slot in zip(starts, slots):
             b.store(b.fadd(b.load(slot), read(start, offset)), slot)
-    sums, lanes = [b.load(slot) for slot in slots], np.arange(LANES)
-    for bit in 1, 2, 4:  # adds up each vector, and leaves the sum of block k in lane k
-        source = LANES * (lanes & bit > 0)
-        even, odd = source + (lanes & ~bit), source + (lanes | bit)
-        pairs = zip(sums[::2], sums[1::2])
-        sums = [b.fadd(e.shuffle(p, q, even), e.shuffle(p, q, odd)) for p, q in pairs]
-    means = b.fdiv(sums[0], e.splat(b.sitofp(size, doubles.element), LANES))
+    sums = e.totals([b.load(slot) for slot in slots])
+    means = b.fdiv(sums, e.splat(b.sitofp(size, doubles.element), LANES))
     e.store(out, to, e.convert(means, types.float64, out.kind.dtype))

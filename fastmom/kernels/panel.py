@@ -9,7 +9,9 @@ import numpy as np
 
 from fastmom.jit import Array, by_type, inlined, reducer
 from fastmom.kernels.linalg import axpy, dot
+from fastmom.kernels.products import add_lines, dot_lines
 
+TILE_GAIN = 2  # about how much faster a column is added in a tile than by itself
 _NO_ROWS = np.empty(0, np.uint32)
 
 
@@ -41,6 +43,24 @@ def _stored_by_type(columns: Any, j: Any) -> Any:
     return _of_panel if getattr(columns, "instance_class", None) is Panel else _of_array
 
 
+def _lines_of_array(columns: Array, like: Array) -> tuple[Array, bool]:
+    return like, False
+
+
+def _lines_of_panel(columns: Panel, like: Array) -> tuple[Array, bool]:
+    return columns.values, len(columns.values) == columns.shape[0] * columns.shape[1]
+
+
+def _dense_lines(columns: Any, like: Array) -> tuple[Array, bool]:
+    """The values, and whether they suit `products`: those of a `Panel` of dense columns do."""
+    return (_lines_of_panel if isinstance(columns, Panel) else _lines_of_array)(columns, like)
+
+
+@by_type(_dense_lines)
+def _dense_lines_by_type(columns: Any, like: Any) -> Any:
+    return _lines_of_panel if getattr(columns, "instance_class", None) is Panel else _lines_of_array
+
+
 @reducer
 def column_dot(columns: Any, j: int, v: Array) -> float:
     """Σ columnᵢ·vᵢ."""
@@ -62,6 +82,29 @@ def add_column(columns: Any, j: int, factor: float, out: Array) -> None:
     else:
         for e in range(len(rows)):
             out[rows[e]] += factor * values[e]
+
+
+@inlined
+def dot_columns(columns: Any, v: Array, out: Array) -> None:
+    """out[j] = `column_dot` of column j, for the first `len(out)` columns."""
+    lines, dense = _dense_lines(columns, v)
+    if dense:
+        dot_lines(lines, len(v), v, out)
+    else:
+        for j in range(len(out)):
+            out[j] = column_dot(columns, j, v)
+
+
+@inlined
+def add_columns(columns: Any, factors: Array, n_nonzero: int, out: Array) -> None:
+    """out += Σ factorsⱼ·columnⱼ. A tile takes a zero factor like any other, so few go singly."""
+    lines, dense = _dense_lines(columns, out)
+    if dense and TILE_GAIN * n_nonzero >= len(factors):
+        add_lines(lines, len(out), factors, out)
+    else:
+        for j in range(len(factors)):
+            if factors[j] != 0.0:
+                add_column(columns, j, factors[j], out)
 
 
 @reducer

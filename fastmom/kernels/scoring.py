@@ -6,6 +6,7 @@ import numpy as np
 from numba import prange
 
 from fastmom.jit import Array, kernel, signed, threaded
+from fastmom.kernels.lanes import SHORT
 from fastmom.kernels.selection import select
 
 
@@ -52,7 +53,9 @@ def central_range(scores: Array, window: int, scratch: Array) -> tuple[float, fl
         scratch[k] = scores[k]
     first = (n - window) // 2
     low = select(scratch[:n], first)
-    return low, select(scratch[first + 1 : n], window - 2) if window > 1 else low
+    if n <= SHORT or window == 1:  # `select` has sorted so few
+        return low, scratch[first + window - 1]
+    return low, select(scratch[first + 1 : n], window - 2)
 
 
 @kernel

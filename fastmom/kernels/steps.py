@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, inlined, kernel, reducer, routine, signed
-from fastmom.kernels.linalg import axpy, copy
+from fastmom.kernels.linalg import axpy, copy, dot
 from fastmom.kernels.norms import Norm, prox
-from fastmom.kernels.panel import add_column, column_dot, column_moments
+from fastmom.kernels.panel import add_column, add_columns, column_moments, dot_columns
 from fastmom.kernels.prox import shrink
 
 # Each step tries a slightly longer stride than the last, so that one stiff block is forgotten.
@@ -27,7 +27,7 @@ STEADY_STEPS = 50  # the subgradient's stride falls as 1/√(1 + steps/STEADY_ST
 CACHE_LINE = 64  # bytes
 
 # The rows of `Memory.by_column` and `Memory.by_row`, and the entries of `Memory.state`.
-GRADIENT, POINT, CARRIED, SPARE = range(4)
+GRADIENT, POINT, CARRIED, SPARE, SCRATCH = range(5)
 WEIGHTED, CHANGE, CARRIED_BY_ROW = range(3)
 STRIDE, COUNT, SYSTEM_SIZE = range(3)
 
@@ -62,7 +62,7 @@ def aligned_zeros(n_lines: int, length: int, like: Array) -> Array:
 def new_memory(shape: tuple[int, int], like: Array, accelerated: bool, admm: bool) -> Memory:
     m, n = shape
     side = min(m, n) if admm else 0
-    by_column, system = np.zeros((4, m), like.dtype), np.empty((side, side + m), like.dtype)
+    by_column, system = np.zeros((5, m), like.dtype), np.empty(side * (side + m), like.dtype)
     return Memory(accelerated, by_column, aligned_zeros(3, n, like), np.zeros(3), system)
 
 
@@ -78,7 +78,7 @@ def lengths_match(block: Block, coef: Array, memory: Memory) -> bool:
     return (
         len(coef) == m
         and len(block.weights) == len(block.residual) == n
-        and memory.by_column.shape == (4, m)
+        and memory.by_column.shape == (5, m)
         and memory.by_row.shape == (3, n)
         and len(memory.state) == 3
     )
@@ -98,22 +98,21 @@ def descent_direction(block: Block, memory: Memory) -> None:
     weighted, gradient = memory.by_row[WEIGHTED], memory.by_column[GRADIENT]
     for i in range(len(weighted)):
         weighted[i] = block.weights[i] * block.residual[i]
-    for j in range(len(gradient) - 1, -1, -1):  # leaves the first columns in the cache for the move
-        gradient[j] = column_dot(block.columns, j, weighted)
+    dot_columns(block.columns, weighted, gradient)
 
 
 @inlined
 def predict_move(block: Block, coef: Array, memory: Memory) -> float:
     """CHANGE ← what a move from `coef` to POINT adds to the fit. Returns its squared length."""
-    point, change, squares = memory.by_column[POINT], memory.by_row[CHANGE], 0.0
+    point, move, change = memory.by_column[POINT], memory.by_column[SPARE], memory.by_row[CHANGE]
+    n_moved = 0
+    for j in range(len(coef)):
+        move[j] = point[j] - coef[j]
+        n_moved += move[j] != 0.0
     for i in range(len(change)):
         change[i] = 0.0
-    for j in range(len(coef)):
-        move = point[j] - coef[j]
-        if move != 0.0:
-            add_column(block.columns, j, move, change)
-            squares += move * move
-    return squares
+    add_columns(block.columns, move, n_moved, change)
+    return dot(move, move)
 
 
 @inlined
@@ -160,7 +159,7 @@ def _coast(block: Block, coef: Array, memory: Memory) -> None:
         residual[i] -= fit_velocity[i]
 
 
-@kernel
+@reducer
 def _gain_momentum(coef: Array, memory: Memory) -> None:
     """Add the coming move to the velocity, and restart if it turns back (O'Donoghue and Candès)."""
     point, velocity, agreement = memory.by_column[POINT], memory.by_column[CARRIED], 0.0
