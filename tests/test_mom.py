@@ -36,6 +36,32 @@ def test_a_tight_group_of_ordinary_size_is_no_trap():
     assert against_clean_fit("cluster", (500, 20, 5), 0.1, 1.0, 3, sparsity=5)[0] < 2
 
 
+@pytest.mark.parametrize("n", [200, 1000])
+@pytest.mark.parametrize("fraction", [0.1, 0.2])
+@pytest.mark.parametrize("copies", [False, True])
+def test_a_crowd_with_an_ordinary_norm_is_no_trap(copies, fraction, n):
+    ratios = []
+    for seed in range(3):
+        X, y, coef, intercept, bad = make("cluster", n, 500, 10, fraction, seed)
+        if copies:
+            X[bad] += X[~bad][0] - 2 * np.sign(coef)
+            y[bad] = X[~bad][0] @ coef + intercept + 10
+        else:
+            X[bad] *= np.sqrt(500) / np.linalg.norm(X[bad], axis=1, keepdims=True)
+        fit = fastmom.mom_sqrt_lasso(X, y, sparsity=10, max_outlier_fraction=fraction)
+        clean = fastmom.sqrt_lasso(X[~bad], y[~bad], sparsity=10)
+        ratios.append(error(fit, coef) / error(clean, coef))
+    assert np.median(ratios) < 2
+
+
+def test_the_levels_of_a_factor_are_not_taken_for_bad_crowds():
+    rng = np.random.default_rng(0)
+    levels = np.eye(5)[rng.integers(5, size=600)]
+    mean = levels @ [0.0, 10, -10, 20, 5]
+    fit = fastmom.mom_sqrt_lasso(levels, mean + rng.normal(size=600))
+    np.testing.assert_allclose(levels @ fit.coef + fit.intercept, mean, atol=0.5)
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_every_solver_converges_by_default_and_finds_the_bad_rows(estimator, solver):

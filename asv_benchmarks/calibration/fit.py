@@ -30,7 +30,7 @@ CONSTANTS = {
     "CONVINCING": ("starts", 0.1, 1.0),
     "STEPS_PER_PATIENCE": ("starts", 20.0, 100.0),
     "ROWS_PER_THRESHOLD": ("starts", 3.0, 12.0),
-    "RADIUS": ("crowds", 0.05, 0.2),
+    "RADIUS": (".crowds", 0.05, 0.2),
     "FIRM": ("shrink", 1.0, 5.0),
     "MARGIN": ("shrink", 4.0, 16.0),
     "MAX_REGRET": ("shrink", 0.04, 0.16),
@@ -49,7 +49,7 @@ def measure(name: str, value: float) -> list[float]:
 
     if name:
         setattr(
-            importlib.import_module(f"fastmom.solvers.robust.{CONSTANTS[name][0]}"), name, value
+            importlib.import_module(f".{CONSTANTS[name][0]}", "fastmom.solvers.robust"), name, value
         )
     hardest = functools.partial(scenarios.make, "decoy", 100, 1000, 5, 0.2)
     real = np.array([accuracy.real(table) for table in real_data.TABLES])

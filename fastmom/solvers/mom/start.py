@@ -1,7 +1,7 @@
 """A robust start.
 
 The game is not convex: a tight group of bad rows, once fitted, has central scores and stays
-fitted. So three short games are played on parts of the data, chosen by x alone, which biases no
+fitted. So short games are played on parts of the data, chosen by x alone, which biases no
 regression. The best gives the start, from which the bad rows are wild.
 """
 
@@ -13,6 +13,7 @@ from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import copy
 from fastmom.kernels.norms import SORTED_L1
 from fastmom.kernels.selection import select
+from fastmom.solvers.crowds import MIN_SHARE, without_crowds
 from fastmom.solvers.design import combine, correlate
 from fastmom.solvers.mom.game import Blocks
 from fastmom.solvers.mom.losses import Loss
@@ -24,6 +25,7 @@ from fastmom.solvers.tuning import theory_penalty
 
 USUAL_DEVIATIONS = 4.5  # median deviations: three standard deviations of a Gaussian
 USUAL_RATIO = 2.0  # a size within this factor of the median is usual even if most are equal
+FAR_DEVIATIONS = 6.0  # four standard deviations
 RESPONSE_CAP = 2.5  # in scales of y
 POWER_STEPS, POWER_COLUMNS = 5, 32
 SIDE_SHARE = 0.7  # the rows that a one-sided game keeps
@@ -33,6 +35,9 @@ CLEAR_WIN = 0.8
 # Ten clean rows have twice the usual median residual once in fifty times. A group much larger than
 # the default share of outliers may be a part of the design that the start could not see.
 MIN_DISSENTERS, DISSENT_RATIO, MAX_DISSENT = 10, 2.0, 0.15
+# A crowd may be a level of a factor, which only its own rows can fit. Such a one moves the other
+# rows' residuals by less than this share of their median.
+HARMLESS = 0.4
 BLOCK_SIZE = 2
 TOL, MAX_ITER = 2.0, 32  # a start need only be near enough for the bad rows to stand out
 
@@ -56,16 +61,21 @@ def _quantile(rows: Array, values: Array, share: float) -> float:
 
 
 @routine
+def _near_median(rows: Array, values: Array, deviations: float, least_reach: float) -> Array:
+    """Those of `rows` whose values are within so many median deviations, or `least_reach`."""
+    center, distance = _quantile(rows, values, 0.5), np.empty(len(values))
+    for i in rows:
+        distance[i] = abs(values[i] - center)
+    return _lowest(rows, distance, max(deviations * _quantile(rows, distance, 0.5), least_reach))
+
+
+@routine
 def _usual_rows(problem: Problem) -> Array:
     """The rows whose size is neither unusually large nor unusually small."""
     rows, logs = admitted_rows(problem, len(problem.rows)), np.empty(len(problem.y))
     for i in rows:
         logs[i] = math.log(1.0 + problem.row_size[i])
-    center = _quantile(rows, logs, 0.5)
-    for i in rows:
-        logs[i] = abs(logs[i] - center)
-    reach = USUAL_DEVIATIONS * _quantile(rows, logs, 0.5)
-    return _lowest(rows, logs, max(reach, math.log(USUAL_RATIO)))
+    return _near_median(rows, logs, USUAL_DEVIATIONS, math.log(USUAL_RATIO))
 
 
 @routine
@@ -128,22 +138,61 @@ def _bar_dissenters(problem: Problem, usual: Array, misfit: Array) -> None:
 
 
 @routine
-def find_start(problem: Problem, seed: int) -> None:
-    """Set `problem.start` to the result of the game that has the least median residual."""
-    usual, loss = _usual_rows(problem), Loss(True, _start_penalty(problem), math.inf)
-    position, side = _leading_position(problem, usual), np.empty(len(problem.y))
-    best, misfit, bar = problem.start, problem.y, math.inf
+def _outside_crowds(problem: Problem, rows: Array, position: Array) -> Array:
+    """Those of `rows` that are not in a group of near-copies, nor in one far out in `position`."""
+    stretch, listed = problem.penalty.stretch, np.zeros(len(problem.y), np.bool_)
+    precision, crowded = np.empty(len(stretch)), np.empty(len(listed))
+    for j in range(len(stretch)):
+        precision[j] = 1.0 / stretch[j] ** 2
+    inner = _near_median(rows, position, FAR_DEVIATIONS, TIE)
+    inner = inner if len(rows) - len(inner) >= MIN_SHARE * len(rows) else rows
+    for i in inner:
+        listed[i] = True
+    rest = without_crowds(problem.design, precision, listed)
+    for i in rows:
+        crowded[i] = not rest[i]
+    return _lowest(rows, crowded, 0.0)
+
+
+@routine
+def _short_game(problem: Problem, rows: Array, seed: int) -> tuple[Array, Array]:
+    """The coefficients from a short game on `rows`, and every row's absolute residual."""
+    blocks = Blocks(max(len(rows) // BLOCK_SIZE, 1), 0, True, True, seed)
+    loss = Loss(True, _start_penalty(problem), math.inf)
+    fit = solve(problem, Plan(blocks, loss, CD, rows, 0, MAX_ITER, TOL))
+    for i in problem.rows:
+        fit.residual[i] = abs(fit.residual[i])
+    return fit.coef, fit.residual
+
+
+@routine
+def _best_side(problem: Problem, rows: Array, position: Array, seed: int) -> tuple[Array, Array]:
+    """Of the games on all `rows` and on each side of them, that with the least median residual."""
+    side, best, bar = np.empty(len(problem.y)), (problem.start, problem.y), math.inf
     for sign in (0.0, 1.0, -1.0):
-        for i in usual:
+        for i in rows:
             side[i] = sign * position[i]
-        cutoff = _quantile(usual, side, SIDE_SHARE)
-        rows = _lowest(usual, side, cutoff + TIE * abs(cutoff))
-        blocks = Blocks(max(len(rows) // BLOCK_SIZE, 1), 0, True, True, seed)
-        fit = solve(problem, Plan(blocks, loss, CD, rows, 0, MAX_ITER, TOL))
-        for i in problem.rows:
-            fit.residual[i] = abs(fit.residual[i])
-        spread = _quantile(usual, fit.residual, 0.5)
+        cutoff = _quantile(rows, side, SIDE_SHARE)
+        coef, misfit = _short_game(problem, _lowest(rows, side, cutoff + TIE * abs(cutoff)), seed)
+        spread = _quantile(rows, misfit, 0.5)
         if spread < bar:
-            best, misfit, bar = fit.coef, fit.residual, CLEAR_WIN * spread
-    copy(best, problem.start)
-    _bar_dissenters(problem, usual, misfit)
+            best, bar = (coef, misfit), CLEAR_WIN * spread
+    return best
+
+
+@routine
+def find_start(problem: Problem, seed: int) -> None:
+    """Set `problem.start`, from the usual rows outside crowds, or with them if they do no harm."""
+    usual = _usual_rows(problem)
+    position = _leading_position(problem, usual)
+    trusted = _outside_crowds(problem, usual, position)
+    coef, misfit = _best_side(problem, trusted, position, seed)
+    if len(trusted) < len(usual):
+        full_coef, full_misfit = _short_game(problem, usual, seed)
+        change = np.empty(len(misfit))
+        for i in trusted:
+            change[i] = abs(full_misfit[i] - misfit[i])
+        if _quantile(trusted, change, 0.5) <= HARMLESS * _quantile(trusted, misfit, 0.5):
+            coef, misfit, trusted = full_coef, full_misfit, usual
+    copy(coef, problem.start)
+    _bar_dissenters(problem, trusted, misfit)

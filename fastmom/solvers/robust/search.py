@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastmom.jit import Array, routine
-from fastmom.solvers.robust.crowds import without_crowds
+from fastmom.solvers.crowds import without_crowds
 from fastmom.solvers.robust.descent import COST_TIE, Entrant, same_basin, settle
 from fastmom.solvers.robust.model import Task, from_dense, to_dense
 from fastmom.solvers.robust.mom_estimate import mom_estimate

@@ -10,7 +10,6 @@ from fastmom.jit import Array, borrowed, reducer, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.random import scramble
 from fastmom.solvers.design import Design, combine
-from fastmom.solvers.robust.noise import sum_within
 
 # Distances are measured on a sketch: up to SKETCHED columns, summed with random signs into a few.
 DIMENSIONS, SKETCHED = 8, 256
@@ -60,8 +59,9 @@ def without_crowds(design: Design, precision: Array, rows: Array) -> Array:
     """
     n, sketch = len(rows), _sketch(borrowed(design), precision)
     radius = RADIUS * min(len(precision), SKETCHED)
-    rest, distance, center = rows.copy(), np.zeros(n), np.empty(len(sketch))
-    n_left, least = sum_within(distance, rows, rows, 0.0)[0], max(MIN_ROWS, MIN_SHARE * n)
+    rest, distance, center = rows.copy(), np.empty(n), np.zeros(len(sketch))
+    n_left = _count_near(sketch, center, rest, np.inf, distance)
+    least = max(MIN_ROWS, MIN_SHARE * n)
     for probe in range(0, n, max(MIN_ROWS // 2 + 1, n // PROBES)):
         for k in range(len(sketch)):
             center[k] = sketch[k, probe]
@@ -72,7 +72,7 @@ def without_crowds(design: Design, precision: Array, rows: Array) -> Array:
         for k in range(len(sketch)):
             center[k] = dot(distance, sketch[k]) / dot(distance, distance)
         inner = _count_near(sketch, center, rest, radius, distance)
-        outer = sum_within(distance, rest, rest, SURROUNDINGS * radius)[0]
+        outer = _count_near(sketch, center, rest, SURROUNDINGS * radius, distance)
         if least <= inner and outer <= ISOLATION * inner and 2 * (n_left - outer) > n:
             n_left -= outer
             for i in range(n):
