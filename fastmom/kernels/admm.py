@@ -16,7 +16,7 @@ import math
 from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.linalg import DEPENDENT, axpy, copy, dot
 from fastmom.kernels.norms import Norm, prox
-from fastmom.kernels.panel import add_column, dot_columns, entry
+from fastmom.kernels.panel import add_column, copy_row, dot_columns
 from fastmom.kernels.products import add_lines, dot_lines
 from fastmom.kernels.steps import (
     CARRIED,
@@ -78,9 +78,8 @@ def _gram_of_rows(block: Block, memory: Memory) -> None:
     copy(block.weights, memory.by_row[CARRIED_BY_ROW])
     for i in range(n):
         if block.weights[i] > 0.0 and a < side:
-            row, root = rows[a * m : (a + 1) * m], math.sqrt(block.weights[i])
-            for j in range(m):
-                row[j] = root * entry(block.columns, j, i)
+            row = rows[a * m : (a + 1) * m]
+            copy_row(block.columns, i, math.sqrt(block.weights[i]), row)
             dot_lines(rows, m, row, memory.system[a * side : a * side + a + 1])
             a += 1
 
@@ -106,8 +105,8 @@ def _invert_line(factor: Array, side: int, a: int, rho: float, scratch: Array) -
 def _factorize(block: Block, memory: Memory) -> None:
     m, n = block.columns.shape
     side, rows, trace = min(m, n), 0, 0.0
-    for weight in block.weights:
-        rows += weight > 0.0
+    for i in range(n):
+        rows += block.weights[i] > 0.0
     size = min(rows, m)
     if size < m:
         _gram_of_rows(block, memory)

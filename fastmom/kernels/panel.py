@@ -124,7 +124,7 @@ def column_moments(columns: Any, j: int, weights: Array, v: Array) -> tuple[floa
 
 
 @inlined
-def entry(columns: Any, j: int, i: int) -> float:
+def _entry(columns: Any, j: int, i: int) -> float:
     """Column j at row i."""
     values, rows = _stored(columns, j)
     if len(values) == columns.shape[1]:
@@ -134,3 +134,15 @@ def entry(columns: Any, j: int, i: int) -> float:
         middle = (lo + hi) // 2
         lo, hi = (middle + 1, hi) if rows[middle] < i else (lo, middle)
     return values[lo] if lo < len(rows) and rows[lo] == i else 0.0
+
+
+@inlined
+def copy_row(columns: Any, i: int, factor: float, out: Array) -> None:
+    """out[j] = factor·column j at row i."""
+    lines, dense = _dense_lines(columns, out)
+    if dense:
+        for j in range(len(out)):
+            out[j] = factor * lines[np.uint64(j * columns.shape[1] + i)]
+    else:
+        for j in range(len(out)):
+            out[j] = factor * _entry(columns, j, i)

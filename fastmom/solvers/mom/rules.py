@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from fastmom.jit import Array, by_type, kernel, routine
 from fastmom.kernels.admm import admm_step
+from fastmom.kernels.linalg import copy
 from fastmom.kernels.norms import L1, Norm
 from fastmom.kernels.panel import Panel
 from fastmom.kernels.steps import (
+    CARRIED_BY_ROW,
     Block,
     Memory,
     coordinate_step,
@@ -44,6 +46,14 @@ def new_stepper(columns: Panel, coef: Array, norm: Norm, solver: int) -> Stepper
     first = new_memory(columns.shape, columns.values, solver == FISTA, solver == ADMM)
     second = new_memory(columns.shape, columns.values, solver == FISTA, solver == ADMM)
     return Stepper(columns, coef, norm, solver, (first, second))
+
+
+@kernel
+def hand_over(old: Stepper, new: Stepper) -> None:
+    """Pass on the row weights of ADMM's factor, which take several factorisations to learn."""
+    for player in range(2 if old.solver == ADMM else 0):
+        source, target = old.memories[player].by_row, new.memories[player].by_row
+        copy(source[CARRIED_BY_ROW], target[CARRIED_BY_ROW])
 
 
 def _sweep(rule: Sweep, player: int, block: Block, level: float) -> None:

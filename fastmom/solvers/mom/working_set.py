@@ -16,7 +16,7 @@ from fastmom.solvers.design import correlate
 from fastmom.solvers.mom.game import DESCENT, Game
 from fastmom.solvers.mom.penalty import restricted
 from fastmom.solvers.mom.problem import Problem
-from fastmom.solvers.mom.rules import Stepper, count_nonzero, new_stepper
+from fastmom.solvers.mom.rules import Stepper, count_nonzero, hand_over, new_stepper
 
 # Columns join at this share of their threshold, so that noise in the weights seldom adds more.
 NEAR = 0.95
@@ -153,7 +153,8 @@ def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array, size: 
             k += 1
         if last or (k < len(work.members) and work.members[k] == members[new]):
             coef[0, new], coef[1, new] = old[0, k], old[1, k]
-    work = new_working_set(problem, members, coef, work.rule.solver)
+    regrouped = new_working_set(problem, members, coef, work.rule.solver)
+    hand_over(work.rule, regrouped.rule)
     for player in range(2):
-        compute_residual(problem.y, work.rule.columns, coef[player], game.residual[player])
-    return work
+        compute_residual(problem.y, regrouped.rule.columns, coef[player], game.residual[player])
+    return regrouped
