@@ -16,7 +16,7 @@ from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, Matrix, combine_tile, corr
 
 MAX_BANDS = 16  # bounds the memory of partial sums
 BAND_ROWS = 4096  # rows that make a task worth handing to a thread
-STRIP_COLUMNS = 1024  # a strip's sums, centres and scales fit in the first-level cache
+STRIP_COLUMNS = 4096  # long enough to stream, while its sums stay in the second-level cache
 PANEL_ROWS = 256  # rows gathered at a time for a Gram matrix
 
 

@@ -26,7 +26,7 @@ def passes(design, v, columns):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("n", "d", "every"), [(1, 1, 1), (37, 1100, 3), (9001, 7, 1)])
+@pytest.mark.parametrize(("n", "d", "every"), [(1, 1, 1), (17, 4200, 3), (9001, 7, 1)])
 def test_passes_match_numpy_at_any_thread_count(layout, n, d, every):
     rng = np.random.default_rng(n)
     X = rng.normal(size=(n, d)) * (rng.random((n, d)) < 0.4)
