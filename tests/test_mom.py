@@ -62,6 +62,13 @@ def test_the_levels_of_a_factor_are_not_taken_for_bad_crowds():
     np.testing.assert_allclose(levels @ fit.coef + fit.intercept, mean, atol=0.5)
 
 
+@pytest.mark.parametrize("kind", ["clean", "vertical", "cluster"])
+def test_admm_settles_on_wide_problems(kind):
+    for seed in range(4):
+        X, y, *_ = make(kind, 100, 1000, 5, 0.1, seed)
+        assert fastmom.mom_sqrt_lasso(X, y, solver="admm").converged
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_every_solver_converges_by_default_and_finds_the_bad_rows(estimator, solver):

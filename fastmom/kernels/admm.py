@@ -39,7 +39,8 @@ from fastmom.kernels.steps import (
 
 # The first ρ, over the mean diagonal of H. The best is the geometric mean of H's extreme
 # eigenvalues, so ρ then moves to balance the residuals, within a range that keeps H + ρI sound.
-RHO_SHARE, BALANCE_EVERY, BALANCE_FACTOR, RHO_RANGE = 0.5, 32, 4.0, 1e8
+# On changing blocks ρ stays put, and half this share leaves wide problems swinging for good.
+RHO_SHARE, BALANCE_EVERY, BALANCE_FACTOR, RHO_RANGE = 1.0, 32, 4.0, 1e8
 # The factor is rebuilt once this share of the block's weight is missing from it.
 STALE_SHARE = 0.1
 
@@ -73,15 +74,15 @@ def _gram_of_columns(block: Block, memory: Memory) -> None:
 def _gram_of_rows(block: Block, memory: Memory) -> None:
     """AAᵀ, for A = √W·X on the block's rows."""
     m, n = block.columns.shape
-    side, a = min(m, n), 0
+    side, size = min(m, n), 0
     rows = memory.system[side * side :]
     copy(block.weights, memory.by_row[CARRIED_BY_ROW])
     for i in range(n):
-        if block.weights[i] > 0.0 and a < side:
-            row = rows[a * m : (a + 1) * m]
-            copy_row(block.columns, i, math.sqrt(block.weights[i]), row)
-            dot_lines(rows, m, row, memory.system[a * side : a * side + a + 1])
-            a += 1
+        if block.weights[i] > 0.0 and size < side:
+            copy_row(block.columns, i, math.sqrt(block.weights[i]), rows[size * m : (size + 1) * m])
+            size += 1
+    for a in range(size):  # a loop of its own, which need not wait for those stores
+        dot_lines(rows, m, rows[a * m : (a + 1) * m], memory.system[a * side : a * side + a + 1])
 
 
 @kernel
@@ -90,15 +91,15 @@ def _invert_line(factor: Array, side: int, a: int, rho: float, scratch: Array) -
     line, lower = factor[a * side : (a + 1) * side], scratch[:a]
     dot_lines(factor, side, line[:a], lower)
     diagonal = line[a] + rho
+    for b in range(side):
+        line[b] = 0.0
+    add_lines(factor, side, lower, line[:a])
     pivot = diagonal - dot(lower, lower)
     if not pivot > DEPENDENT * diagonal:  # ρ was lost to rounding beside a huge column
         pivot = diagonal
-    for b in range(side):
-        line[b] = 0.0
     line[a] = inverse = 1.0 / math.sqrt(pivot)
     for b in range(a):
-        lower[b] *= -inverse
-    add_lines(factor, side, lower, line[:a])
+        line[b] *= -inverse
 
 
 @kernel
