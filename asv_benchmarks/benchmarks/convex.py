@@ -9,7 +9,7 @@ from . import scenarios
 
 
 def regression(n, d, layout):
-    """The yardstick's clean problem with 10 effects, stored by "C", "F", or at 2% as "sparse"."""
+    """The grid's clean problem with 10 effects, stored by "C", "F", or at 2% as "sparse"."""
     problem = scenarios.make("clean", n, d, 10, 0.0, 0)
     if layout != "sparse":
         return np.asarray(problem.X, order=layout), problem.y - problem.intercept

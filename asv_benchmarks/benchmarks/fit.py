@@ -29,7 +29,7 @@ def compiled_loop(X: np.ndarray, Y: np.ndarray) -> float:
     return total
 
 
-class Yardstick:
+class Grid:
     params = [[(100, 20, 5), *scenarios.SHAPES], ["clean", "decoy"]]
     param_names = ["n, d, s", "kind"]
 

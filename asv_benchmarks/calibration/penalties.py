@@ -1,4 +1,4 @@
-"""Calibrate the constants of `fastmom.solvers.tuning` on the yardstick's clean problems.
+"""Calibrate the constants of `fastmom.solvers.tuning` on the grid's clean problems.
 
 Run `python -m asv_benchmarks.calibration.penalties`. Each figure is a fit's ℓ2 error over that of
 the Lasso at its best penalty (median over seeds). A constant should sit near the least geometric
