@@ -27,7 +27,7 @@ def _fit(estimator: str, X: Any, y: Any, n_threads: Any, **keywords: Any) -> Fit
     data = check_data(X, y)
     options = check_options(estimator, data.d, **keywords)
     root, ranked = FORMS[estimator]
-    long = options.max_iter > 0 or (ranked and data.n * data.d >= LONG_SLOPE_ENTRIES)
+    long = options.max_iter > 0 or (ranked and len(data.source[0]) >= LONG_SLOPE_ENTRIES)
     solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
     check_status(solution.status, estimator, stacklevel=4)
     weights = recorded_weights(options, data.n, data.d) if ranked else None

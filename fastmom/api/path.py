@@ -78,7 +78,7 @@ def path(
             shares, keywords["penalty_factor"] = top * shares, factors
         result = _robust_path(name, data, shares, n_threads, keywords)
     else:
-        long = form[1] or len(shares) * data.n * data.d >= INTERRUPTIBLE_ENTRIES
+        long = form[1] or len(shares) * len(data.source[0]) >= INTERRUPTIBLE_ENTRIES
         fields = run(convex_path, data, n_threads, options, form, shares, long=long)
         weights = recorded_weights(options, data.n, data.d) if form[1] else None
         result = Path(name, *fields, weights, data.names)
