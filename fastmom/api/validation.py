@@ -81,6 +81,7 @@ def _from_pandas(table: Any, name: str) -> Array:
 def _from_polars(table: Any, name: str) -> Array:
     """NumPy's own conversion would take dates for numbers, and nulls for NaN."""
     polars, is_frame = sys.modules["polars"], hasattr(table, "columns")
+    check_sides(table.shape, name)
     for column in table.get_columns() if is_frame else [table]:
         where = f"column {column.name!r} of {name}" if is_frame else name
         real = column.dtype.is_numeric() or column.dtype == polars.Boolean
