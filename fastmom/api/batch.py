@@ -19,8 +19,8 @@ from fastmom.solvers import status
 from fastmom.solvers.batch import Outputs, prepare_shared, solve_separate, solve_shared, store
 from fastmom.solvers.solution import failure
 
-# Each thread gets about this many jobs, so that they end together. A job's hand-over takes 30 µs,
-# which the longest jobs make negligible while the progress bar still moves.
+# Each thread gets about this many jobs, so that they end together. The longest job makes its
+# hand-over negligible, while the progress bar still moves.
 JOBS_PER_THREAD, MAX_JOB = 16, 128
 
 

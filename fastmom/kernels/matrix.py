@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, reducer
+from fastmom.kernels.linalg import total_of
 from fastmom.kernels.prefetch import prefetch
 
 BY_ROW, BY_COLUMN, SPARSE = range(3)
@@ -104,10 +105,7 @@ def correlate_tile(Z: Matrix, v: Array, top: int, left: int, squared: bool, out:
                 second += v[i] * q * (lin + quad * q)
             out[j], out[k] = first, second
     else:
-        v_sum = 0.0
-        for i in range(height):
-            v_sum += v[i]
-        _correlate_sparse(Z, v, v_sum, top, left, quad, out)
+        _correlate_sparse(Z, v, total_of(v), top, left, quad, out)
 
 
 @kernel
