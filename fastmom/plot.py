@@ -11,7 +11,8 @@ from matplotlib.ticker import FixedLocator
 from fastmom.api import validation
 from fastmom.api.iterate import Iteration
 from fastmom.api.path import Path
-from fastmom.api.result import Fit, column_label
+from fastmom.api.result import Fit
+from fastmom.api.tables import column_label
 from fastmom.jit import Array
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 

@@ -123,7 +123,7 @@ def test_feature_names(library):
     frame = library.DataFrame(dict(zip(NAMES, X.T)))
     model = MOMRegressor(keep=["h"]).fit(frame, y)
     assert list(model.feature_names_in_) == NAMES
-    assert [line.split()[0] for line in model.fit_.summary().splitlines()[2:]] == list("abch")
+    assert {line.split()[0] for line in model.fit_.summary().splitlines()[3:7]} == set("abch")
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[NAMES[::-1]])
     with pytest.warns(UserWarning, match="does not have valid feature names"):

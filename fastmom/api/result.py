@@ -2,18 +2,19 @@
 
 import dataclasses
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.data import column_names, matrix
+from fastmom.api.prediction_errors import error_bounds, quantile_table
+from fastmom.api.tables import SUMMARY_ROWS, column_label, table
 from fastmom.jit import Array
 from fastmom.solvers import status
 from fastmom.solvers.solution import Solution
 
 FORMAT_VERSION = 1
-SUMMARY_ROWS = 20
 # Converting X to float64 is the slow part of a prediction, so a support of up to this share of
 # the columns is gathered first. The share also bounds that copy.
 GATHERED_SHARE = 1 / 16
@@ -47,6 +48,10 @@ class Fit:
     mom: "Fit | None" = None  # the raw MOM estimate, where there was a refit
     trusted: Array | None = None  # flags of the rows that the refit used
     format_version: int = FORMAT_VERSION
+    column_scale: Array | None = None  # standard deviations on the trusted rows
+    r_squared: float | None = None  # on the trusted rows
+    error_quantiles: Array | None = None  # probabilities, and the prediction errors at them
+    row_counts: tuple[int, int, int] | None = None  # a slim fit's: all, left out and flagged
 
     @property
     def support(self) -> Array:
@@ -64,30 +69,84 @@ class Fit:
 
     def outlier_scores(self, X: Any, y: Any) -> Array:
         """Scores of new rows, on the scale of `outlier_score`: above 3 is an outlier."""
-        predicted = self.predict(X)
         with np.errstate(over="ignore"):
-            score = abs(validation.vector(y, "y", len(predicted)) - predicted) / self.score_scale
-        return np.nan_to_num(score, nan=np.finfo(float).max)
+            return np.nan_to_num(abs(residuals(self, X, y)) / self.score_scale)
 
-    def summary(self) -> str:
-        """A short table of the fit and its coefficients, largest first if some must be cut."""
-        support = self.support
-        shown = np.sort(support[np.argsort(-abs(self.coef[support]))[:SUMMARY_ROWS]])
-        rows = [("(intercept)", self.intercept)]
-        rows += [(column_label(self.feature_names, j), float(self.coef[j])) for j in shown]
-        width = max(len(label) for label, _ in rows)
-        lines = [
-            f"{self.estimator}: {len(support)} of {len(self.coef)} columns, "
-            f"sigma {self.sigma:.4g}, {self.outliers.sum()} of {len(self.outliers)} rows flagged"
-            + ("" if self.converged else ", NOT CONVERGED"),
-            *(f"  {label:<{width}}  {value:>12.6g}" for label, value in rows),
-        ]
-        if len(support) > len(shown):
-            lines.append(f"  ... and {len(support) - len(shown)} smaller coefficients")
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """`(low, high)`, which hold a share `level` of the responses of new, good rows.
+
+        They add quantiles of out-of-sample errors to the prediction, so the noise may have any
+        shape. They are infinite if the fit saw fewer than (1 + level)/(1 − level) rows.
+        """
+        level = validation.number(level, "level", 0.0, 1.0, above=True)
+        if self.error_quantiles is None:
+            raise ValueError(
+                "this fit holds no out-of-sample errors: use fastmom.fit, or call "
+                "calibrate(X, y) with rows that it has not seen"
+            )
+        predicted, (below, above) = self.predict(X), error_bounds(self.error_quantiles, level)
+        return predicted + below, predicted + above
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """A copy whose `predict_interval` follows its errors on these rows, which must be new."""
+        return dataclasses.replace(self, error_quantiles=quantile_table(residuals(self, X, y)))
+
+    def slim(self) -> Self:
+        """A copy to store, whose arrays with an entry per row are empty or None."""
+        return dataclasses.replace(
+            self,
+            outliers=np.empty(0, np.bool_),
+            outlier_score=np.empty(0),
+            depth=None,
+            trusted=None,
+            mom=self.mom and self.mom.slim(),
+            row_counts=self._count_rows(),
+        )
+
+    def summary(self, full: bool = False) -> str:
+        """The fit, its coefficients by falling standardised effect, and the rows left out.
+
+        `full` lists every non-zero coefficient and every such row, in place of the first 20.
+        """
+        limit = None if validation.flag(full, "full") else SUMMARY_ROWS
+        support, scale = self.support, self.column_scale
+        if scale is None:  # a default penalty follows the column scales
+            scale = np.where(self.penalty_factor > 0, self.penalty_factor, np.inf)
+        size = abs(self.coef[support])
+        rows: list[tuple[Any, ...]] = [("(intercept)", self.intercept, "")]
+        for j in support[np.lexsort((-size, -size * scale[support]))][:limit]:
+            rows.append(
+                (column_label(self.feature_names, j), self.coef[j], self.coef[j] * scale[j])
+            )
+        header = ["column", "coef"] + ["per s.d."] * (self.column_scale is not None)
+        rows = [row[: len(header)] for row in rows]
+        lines = [self._headline(), *table(header, rows, len(support) + 1)]
+        if self.trusted is not None and len(left_out := np.flatnonzero(~self.trusted)):
+            listed = ", ".join(map(str, left_out[:limit]))
+            n_more = len(left_out) - len(left_out[:limit])
+            lines.append(f"rows left out: {listed}" + (f" and {n_more} more" if n_more else ""))
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        return f"<Fit {self.summary().splitlines()[0]}>"
+        return f"<Fit {self._headline()}>"
+
+    def _count_rows(self) -> tuple[int, int, int]:
+        n_left_out = 0 if self.trusted is None else int((~self.trusted).sum())
+        return self.row_counts or (len(self.outliers), n_left_out, int(self.outliers.sum()))
+
+    def _headline(self) -> str:
+        n_rows, n_left_out, n_flagged = self._count_rows()
+        parts = [f"{len(self.support)} of {len(self.coef)} columns", f"sigma {self.sigma:.4g}"]
+        if self.r_squared is not None:
+            parts.append(f"robust R² {self.r_squared:.3f}")
+        if self.trusted is not None or n_left_out:
+            parts.append(f"{n_rows - n_left_out} of {n_rows} rows used, {n_left_out} left out")
+            parts.append(f"{n_flagged} flagged")
+        else:
+            parts.append(f"{n_flagged} of {n_rows} rows flagged")
+        return f"{self.estimator}: {', '.join(parts)}" + (
+            "" if self.converged else ", NOT CONVERGED"
+        )
 
     def _check_names(self, names: tuple[str, ...] | None) -> None:
         fitted = self.feature_names
@@ -100,10 +159,12 @@ class Fit:
         raise ValueError(f"X has columns that differ from those fitted: {cause}")
 
 
-def column_label(names: tuple[str, ...] | None, j: int) -> str:
-    """The name to show for column j."""
-    name = names[j] if names else f"x{j}"
-    return name if name.isprintable() else repr(name)  # no control codes reach a terminal
+def residuals(fit: Fit, X: Any, y: Any) -> Array:
+    """y − prediction, with the largest float where that overflows."""
+    predicted = fit.predict(X)
+    with np.errstate(over="ignore"):
+        residual = validation.vector(y, "y", len(predicted)) - predicted
+    return np.nan_to_num(residual, nan=np.finfo(float).max)
 
 
 def _product(X: Any, coef: Array) -> Array:
