@@ -43,13 +43,13 @@ class _Regressor(RegressorMixin, BaseEstimator):
     outliers_ = _from_fit("outliers", "A flag for each training row.")
     n_iter_ = _from_fit("n_iter", "The number of iterations.")
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, a frame or a sparse matrix. `fit_` is then the function's `Fit`."""
         if len(getattr(y, "shape", ())) == 2:
             column_or_1d(y, warn=True)
         keywords = {field.name: getattr(self, field.name) for field in fields(self)}
         try:
-            fit = type(self)._function(X, y, **keywords)
+            fit = type(self)._function(X, y, sample_weight=sample_weight, **keywords)
         except (TypeError, ValueError):
             if column_names(X) is None:
                 check_X_y(X, y, accept_sparse=True, estimator=self)

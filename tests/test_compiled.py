@@ -50,7 +50,7 @@ def test_fit_in_any_form_and_with_any_fault():
 
 def test_named_estimators():
     @numba.njit
-    def user(X, y, weights, groups):
+    def user(X, y, weights, groups, counts):
         space = compiled.workspace(*X.shape)
         return (
             compiled.lasso(X, y, 0.1),
@@ -59,6 +59,9 @@ def test_named_estimators():
             compiled.sqrt_slope(X, y, workspace=space),
             compiled.mom_lasso(X, y, 0.2, 41, groups=groups, workspace=space),
             compiled.mom_sqrt_lasso(X, y, solver="admm", sparsity=3),
+            compiled.sqrt_lasso(X, y, sample_weight=counts),
+            compiled.mom_lasso(X, y, sample_weight=counts),
+            compiled.lasso(X, y, sample_weight=-counts),
             compiled.lasso(X, y, np.nan),
             compiled.slope(X, y, weights[::-1]),
             compiled.mom_sqrt_lasso(X, y, solver="newton"),
@@ -66,7 +69,8 @@ def test_named_estimators():
         )
 
     weights, groups = np.linspace(0.3, 0.1, 15), np.arange(15) // 3
-    results = user(X, y, weights, groups)
+    counts = np.arange(120) % 4
+    results = user(X, y, weights, groups, counts)
     expected = [
         fastmom.lasso(X, y, 0.1),
         fastmom.sqrt_lasso(X, y),
@@ -74,10 +78,12 @@ def test_named_estimators():
         fastmom.sqrt_slope(X, y),
         fastmom.mom_lasso(X, y, 0.2, 41, groups=groups),
         fastmom.mom_sqrt_lasso(X, y, solver="admm", sparsity=3),
+        fastmom.sqrt_lasso(X, y, sample_weight=counts),
+        fastmom.mom_lasso(X, y, sample_weight=counts),
     ]
     for solution, fit in zip(results, expected):
         assert_same(solution, fit)
-    assert [solution.status for solution in results[6:]] == [compiled.BAD_PARAMETER] * 4
+    assert [solution.status for solution in results[8:]] == [compiled.BAD_PARAMETER] * 5
 
 
 def test_wrong_types_do_not_compile():

@@ -34,6 +34,7 @@ CASES = {
     estimators.MOMLasso: (fastmom.mom_lasso, {"n_blocks": 31, "random_state": 3}),
     estimators.MOMSqrtLasso: (fastmom.mom_sqrt_lasso, {"positive": True}),
 }
+BY_ROW = {"sample_weight"}  # arguments of the `fit` method
 NAMES = list("abcdefgh")
 each_class = pytest.mark.parametrize("cls", CASES)
 
@@ -48,7 +49,13 @@ def problem(n=200, d=8, wild=0):
 
 @each_class
 def test_check_estimator(cls):
-    results = estimator_checks.check_estimator(cls(), on_skip=None, on_fail=None)
+    waived = {
+        f"check_sample_weight_equivalence_on_{storage}_data": "repeated rows change the draws"
+        for storage in (("dense", "sparse") if cls.__name__.startswith("MOM") else ())
+    }
+    results = estimator_checks.check_estimator(
+        cls(), expected_failed_checks=waived, on_skip=None, on_fail=None
+    )
     assert len(results) > 40
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     estimator_checks.check_dataframe_column_names_consistency(cls.__name__, cls())
@@ -57,7 +64,7 @@ def test_check_estimator(cls):
 @each_class
 def test_parameters_and_defaults_are_the_functions(cls):
     parameters = list(inspect.signature(CASES[cls][0]).parameters.values())[2:]
-    assert cls().get_params() == {p.name: p.default for p in parameters}
+    assert cls().get_params() == {p.name: p.default for p in parameters if p.name not in BY_ROW}
 
 
 @each_class

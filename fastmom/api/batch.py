@@ -16,8 +16,16 @@ from fastmom.api.lazy import is_lazy, map_problems
 from fastmom.api.result import FORMAT_VERSION, check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
-from fastmom.solvers.batch import Outputs, prepare_shared, solve_separate, solve_shared, store
+from fastmom.solvers.batch import (
+    ByRow,
+    Outputs,
+    prepare_shared,
+    solve_separate,
+    solve_shared,
+    store,
+)
 from fastmom.solvers.solution import failure
+from fastmom.solvers.weights import picked
 
 # Each thread gets about this many jobs, so that they end together. The longest job makes its
 # hand-over negligible, while the progress bar still moves.
@@ -58,6 +66,7 @@ def fit_many(
     estimator: str | Callable[..., Any] = "fit",
     n_threads: int = 1,
     progress: bool = False,
+    sample_weight: Any = None,
     **keywords: Any,
 ) -> Fits:
     """Solve m problems. Each gets the result of `estimator` on it alone, at any thread count.
@@ -70,19 +79,21 @@ def fit_many(
     estimator : "fit" or a named estimator, which receives the other keywords
     n_threads : threads over the problems, or -1 for every core
     progress : whether to show a bar; needs tqdm
+    sample_weight : weights for the rows of X: (n,) for all problems, or (m, n)
 
-    A problem with NaN or infinity, or with no rows, gets a status and NaN, and spoils no other.
+    A problem with NaN or infinity, or with no rows of positive weight, gets a status and NaN, and
+    spoils no other.
     """
     n_threads, progress = thread_count(n_threads), validation.flag(progress, "progress")
     keywords["random_state"] = validation.seed(keywords.get("random_state", 0))
     names = column_names(X)
-    if is_lazy(X, Y, rows):
+    if is_lazy(X, Y, rows, sample_weight):
         if progress:
             raise ValueError("progress is for local batches: with Dask, use Dask's own bar")
         options = functools.partial(check_batch_options, estimator, names, keywords)
-        arrays = map_problems(_solve_chunk, X, Y, rows, options, n_threads)
+        arrays = map_problems(_solve_chunk, X, Y, rows, sample_weight, options, n_threads)
         return dataclasses.replace(Fits(*arrays), feature_names=names)
-    batch = check_batch(X, Y, rows)
+    batch = check_batch(X, Y, rows, sample_weight)
     options = check_batch_options(estimator, names, keywords, batch.most_rows, batch.X.shape[-1])
     fits = dataclasses.replace(
         Fits(*_solve(batch, options, n_threads, progress)), feature_names=names
@@ -92,8 +103,10 @@ def fit_many(
     return fits
 
 
-def _solve_chunk(X: Any, Y: Any, rows: Any, options: Any, n_threads: int) -> tuple[Any, ...]:
-    return _solve(check_batch(X, Y, rows), options, n_threads, False)
+def _solve_chunk(
+    X: Any, Y: Any, rows: Any, sample_weight: Any, options: Any, n_threads: int
+) -> tuple[Any, ...]:
+    return _solve(check_batch(X, Y, rows, sample_weight), options, n_threads, False)
 
 
 def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[Any, ...]:
@@ -136,18 +149,21 @@ def _range_solver(
     batch: Batch, options: Any, stop: Array, out: Outputs
 ) -> Callable[[int, int], None]:
     """A function that solves the problems from `first` up to `last`."""
-    X, Y, rows, starts = batch
-    if X.ndim == 2 and rows is None:
+    X, by_row, rows, starts = batch
+    Y, weights, blocks = by_row
+    if X.ndim == 2 and rows is None and weights.size == blocks.size == 0:
         prepared = guards.interruptible(lambda: prepare_shared(to_source(X), stop, options), stop)
         check_status(prepared.status, "fit_many")
         return lambda first, last: solve_shared(prepared, Y[first:last], options, first, out)
     rows = frozen(np.empty(0, np.int64)) if rows is None else rows
-    if isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray) or batch.rows is None:
         flat = X if X.ndim == 2 else np.ascontiguousarray(X).reshape(-1, X.shape[-1])
         values, indices, indptr, layout, _, d = to_source(flat)
         source = values, indices, indptr, layout, X.shape[-2], d
-        return lambda first, last: solve_separate(source, Y, rows, stop, options, first, last, out)
-    by_row = canonical_columns(X).tocsr()
+        return lambda first, last: solve_separate(
+            source, by_row, rows, stop, options, first, last, out
+        )
+    compressed = canonical_columns(X).tocsr()
 
     def solve_sparse(first: int, last: int) -> None:
         for i in range(first, last):
@@ -155,8 +171,11 @@ def _range_solver(
             if len(chosen) == 0:
                 store(failure(0, X.shape[1], status.BAD_SHAPE), i, out)
             elif not stop[0]:
-                prepared = prepare_shared(to_source(by_row[chosen]), stop, options)
-                solve_shared(prepared, frozen(Y[i % len(Y), chosen][None]), options, i, out)
+                own = ByRow._make(
+                    picked(lines[i % len(lines)], chosen).reshape(1, -1) for lines in by_row
+                )
+                source = to_source(compressed[chosen])
+                solve_separate(source, own, rows[:0], stop, options, i, i + 1, out)
 
     return solve_sparse
 

@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.data import matrix
+from fastmom.api.data import check_weights, matrix
 from fastmom.api.estimators import estimator_name
 from fastmom.api.fit import fit, fit_options
 from fastmom.api.mom_options import check_mom_options
 from fastmom.api.options import check_options
 from fastmom.jit import Array, frozen
+from fastmom.solvers.batch import ByRow
 from fastmom.solvers.convex.estimators import FORMS
 from fastmom.solvers.estimators import ConvexOptions, FitOptions
 
 
 class Batch(NamedTuple):
     X: Any  # one matrix, or a stack
-    Y: Array  # a row for each problem, or one for all
+    by_row: ByRow
     rows: Array | None  # every problem's, end to end
     starts: Array  # problem i has `starts[i + 1] - starts[i]` rows
 
@@ -44,7 +45,21 @@ def count_problems(x_shape: tuple[int, ...], y_shape: tuple[int, ...], n_lists: 
     return m or y_shape[0]
 
 
-def check_batch(X: Any, Y: Any, rows: Any) -> Batch:
+def check_row_shape(shape: tuple[int, ...], name: str, m: int, n: int) -> None:
+    """Refuse anything but a value for each row of X: one vector for all problems, or one each."""
+    if shape not in ((n,), (m, n)):
+        raise ValueError(f"{name} must have shape ({n},) or ({m}, {n}), got {shape}")
+
+
+def _weights(sample_weight: Any, m: int, n: int) -> Array:
+    if sample_weight is None:
+        return frozen(np.empty((1, 0)))
+    weights = validation.real_array(sample_weight, "sample_weight")
+    check_row_shape(weights.shape, "sample_weight", m, n)
+    return check_weights(np.require(weights, np.float64, ["C", "A"])).reshape(-1, n)
+
+
+def check_batch(X: Any, Y: Any, rows: Any, sample_weight: Any) -> Batch:
     X = matrix(X) if hasattr(X, "tocsc") else validation.real_array(X, "X")
     Y = validation.real_array(Y, "Y")
     if rows is not None and not np.iterable(rows):
@@ -53,14 +68,15 @@ def check_batch(X: Any, Y: Any, rows: Any) -> Batch:
         rows = np.asarray(rows) if hasattr(rows, "shape") else list(rows)
     m, n = count_problems(X.shape, Y.shape, None if rows is None else len(rows)), X.shape[-2]
     Y = frozen(np.require(Y, np.float64, ["C", "A"]).reshape(-1, n))
+    by_row = ByRow(Y, _weights(sample_weight, m, n), frozen(np.empty((1, 0), np.int64)))
     if rows is None:
-        return Batch(X, Y, None, n * np.arange(m + 1))
+        return Batch(X, by_row, None, n * np.arange(m + 1))
     if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "iu":
         flat, lengths = _indices(rows.ravel(), n), np.full(m, rows.shape[1])
     else:
         lists = [_indices(np.asarray(one), n) for one in rows]
         flat, lengths = np.concatenate(lists), np.array([len(one) for one in lists])
-    return Batch(X, Y, frozen(flat), np.concatenate([[0], lengths.cumsum()]))
+    return Batch(X, by_row, frozen(flat), np.concatenate([[0], lengths.cumsum()]))
 
 
 def _indices(rows: Array, n: int) -> Array:

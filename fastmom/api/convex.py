@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmom.api.data import check_data, run
+from fastmom.api.data import Data, check_data, run
 from fastmom.api.options import check_options
 from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
 from fastmom.solvers.convex.estimators import FORMS, run_convex
 from fastmom.solvers.options import Options
@@ -16,22 +17,24 @@ from fastmom.solvers.tuning import slope_weights
 LONG_SLOPE_ENTRIES = 2**12
 
 
-def recorded_weights(options: Options, n_rows: int, n_cols: int) -> Array:
+def recorded_weights(options: Options, data: Data) -> Array:
     """The weights that a sorted-ℓ1 fit used."""
     if len(options.penalty_weights):
         return np.array(options.penalty_weights)
-    return slope_weights(n_rows, n_cols, options.sparsity)
+    return slope_weights(data.effective_size(), data.d, options.sparsity)
 
 
-def _fit(estimator: str, X: Any, y: Any, n_threads: Any, **keywords: Any) -> Fit:
-    data = check_data(X, y)
-    options = check_options(estimator, data.d, **keywords)
+def _fit(
+    estimator: str, X: Any, y: Any, n_threads: Any, sample_weight: Any, **keywords: Any
+) -> Fit:
+    data = check_data(X, y, sample_weight)
+    options = data.attach(check_options(estimator, data.d, **keywords))
     root, ranked = FORMS[estimator]
     long = options.max_iter > 0 or (ranked and len(data.source[0]) >= LONG_SLOPE_ENTRIES)
     solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
     check_status(solution.status, estimator, stacklevel=4)
-    weights = recorded_weights(options, data.n, data.d) if ranked else None
-    return to_fit(estimator, solution, data.names, penalty_weights=weights)
+    weights = recorded_weights(options, data) if ranked else None
+    return restore_rows(to_fit(estimator, solution, data.names, penalty_weights=weights), data)
 
 
 def lasso(
@@ -49,31 +52,19 @@ def lasso(
     fit_intercept: bool = True,
     random_state: Any = 0,
     n_threads: int = 1,
+    sample_weight: Any = None,
 ) -> Fit:
     """Minimise ‖r‖²/(2n) + α·Σ penalty_factorⱼ·|βⱼ|, with r = y − Xβ − intercept.
 
-    Without `alpha`, the penalty follows robust column scales and is set by the theory, from the
-    noise level `sigma` and the `sparsity`. The first is otherwise estimated by the square-root
-    Lasso, and the second chosen by Lepski's rule, up to `max_sparsity`.
+    Without `alpha`, the penalty follows the columns' standard deviations and is set by the theory,
+    from the noise level `sigma` and the `sparsity`. The first is otherwise estimated by the
+    square-root Lasso, and the second chosen by Lepski's rule, up to `max_sparsity`.
+
+    With `sample_weight`, ‖r‖²/n is the weighted mean of the squared residuals.
 
     It stops at a relative duality gap of `tol` (1e-6), or after `max_iter` (100) passes over X.
     """
-    return _fit(
-        "lasso",
-        X,
-        y,
-        n_threads,
-        alpha=alpha,
-        sparsity=sparsity,
-        max_sparsity=max_sparsity,
-        sigma=sigma,
-        penalty_factor=penalty_factor,
-        coef_init=coef_init,
-        max_iter=max_iter,
-        tol=tol,
-        fit_intercept=fit_intercept,
-        random_state=random_state,
-    )
+    return _fit("lasso", **locals())
 
 
 def sqrt_lasso(
@@ -90,26 +81,13 @@ def sqrt_lasso(
     fit_intercept: bool = True,
     random_state: Any = 0,
     n_threads: int = 1,
+    sample_weight: Any = None,
 ) -> Fit:
     """Minimise ‖r‖/√n + α·Σ penalty_factorⱼ·|βⱼ|, whose best α does not depend on the noise level.
 
     The fit's `sigma` is ‖r‖/√n. The arguments are those of `lasso`.
     """
-    return _fit(
-        "sqrt_lasso",
-        X,
-        y,
-        n_threads,
-        alpha=alpha,
-        sparsity=sparsity,
-        max_sparsity=max_sparsity,
-        penalty_factor=penalty_factor,
-        coef_init=coef_init,
-        max_iter=max_iter,
-        tol=tol,
-        fit_intercept=fit_intercept,
-        random_state=random_state,
-    )
+    return _fit("sqrt_lasso", **locals())
 
 
 def slope(
@@ -127,6 +105,7 @@ def slope(
     fit_intercept: bool = True,
     random_state: Any = 0,
     n_threads: int = 1,
+    sample_weight: Any = None,
 ) -> Fit:
     """Minimise ‖r‖²/(2n) + α·Σ wⱼ·|penalty_factor·β|₍ⱼ₎, with the largest magnitude first.
 
@@ -134,22 +113,7 @@ def slope(
     either, the penalty is that of `sqrt_slope` times the noise level `sigma`, which `sqrt_slope`
     estimates if need be. The other arguments are those of `lasso`.
     """
-    return _fit(
-        "slope",
-        X,
-        y,
-        n_threads,
-        penalty_weights=penalty_weights,
-        alpha=alpha,
-        sparsity=sparsity,
-        sigma=sigma,
-        penalty_factor=penalty_factor,
-        coef_init=coef_init,
-        max_iter=max_iter,
-        tol=tol,
-        fit_intercept=fit_intercept,
-        random_state=random_state,
-    )
+    return _fit("slope", **locals())
 
 
 def sqrt_slope(
@@ -166,6 +130,7 @@ def sqrt_slope(
     fit_intercept: bool = True,
     random_state: Any = 0,
     n_threads: int = 1,
+    sample_weight: Any = None,
 ) -> Fit:
     """Minimise ‖r‖/√n + α·Σ wⱼ·|penalty_factor·β|₍ⱼ₎, which adapts to noise level and sparsity.
 
@@ -173,18 +138,4 @@ def sqrt_slope(
     and Theorem 8 of Collier, Comminges and Tsybakov. With `sparsity`, the weights stop falling at
     that rank. The other arguments are those of `slope`.
     """
-    return _fit(
-        "sqrt_slope",
-        X,
-        y,
-        n_threads,
-        penalty_weights=penalty_weights,
-        alpha=alpha,
-        sparsity=sparsity,
-        penalty_factor=penalty_factor,
-        coef_init=coef_init,
-        max_iter=max_iter,
-        tol=tol,
-        fit_intercept=fit_intercept,
-        random_state=random_state,
-    )
+    return _fit("sqrt_slope", **locals())

@@ -3,18 +3,19 @@
 Equation numbers refer to Finocchio, Derumigny and Proksch.
 """
 
-import dataclasses
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmom.api import validation
+from fastmom.api.block_means import block_median, mean_squares
 from fastmom.api.data import check_data
 from fastmom.api.mom import fit_mom
-from fastmom.api.mom_options import check_mom_options
+from fastmom.api.mom_options import mom_options_for
 from fastmom.jit import Array
-from fastmom.kernels import block_means, norm_value
+from fastmom.kernels import norm_value
+from fastmom.solvers.design import combine, raw_design
 from fastmom.solvers.mom.losses import C
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import LIMIT
@@ -28,6 +29,7 @@ OCTAVES, ZOOMS = np.arange(-48.0, 1.0), (np.linspace(-1, 1, 17), np.linspace(-1,
 class _Contest(NamedTuple):
     """An estimate on fixed blocks. Noise levels and residuals are in units of `unit`."""
 
+    sample_weight: Array
     order: Array
     n_blocks: int
     penalty: Penalty
@@ -37,23 +39,20 @@ class _Contest(NamedTuple):
     residual: Array
     sigma: float
 
-    def _losses(self, residual: Array) -> Array:
-        out = np.empty(self.n_blocks)
-        block_means(residual[self.order] ** 2, out)
-        return out
-
     def _norm(self, coef: Array) -> float:
         return norm_value(self.penalty.norm, (coef / self.penalty.stretch)[self.penalty.columns])
 
     def against(self, coef: Array, residual: Array) -> tuple[float, float]:
         """The largest T of (2.9) over the noise levels χ of this rival, and that χ."""
-        own, rival, sigma = self._losses(self.residual), self._losses(residual), self.sigma
+        own, masses = mean_squares(self.residual, self.sample_weight, self.order, self.n_blocks)
+        rival, _ = mean_squares(residual, self.sample_weight, self.order, self.n_blocks)
+        sigma = self.sigma
 
         def median_score(chi: float) -> float:
             total = sigma + chi
             scores = (sigma - chi) * (1 - 2 * (own + rival) / total**2)
             scores += 2 * C * (own - rival) / total
-            return float(np.quantile(scores, 0.5, method="lower"))
+            return block_median(scores, masses)
 
         chi = 1.0
         for octaves in (OCTAVES, *ZOOMS):
@@ -73,6 +72,7 @@ def minmax_criterion(
     *,
     intercept: float = 0.0,
     n_threads: int = 1,
+    sample_weight: Any = None,
     **keywords: Any,
 ) -> float:
     """C(β, σ) of equation (2.11): by how much the best rival beats this estimate, in y's units.
@@ -81,23 +81,37 @@ def minmax_criterion(
     with one block it is 0 only at the square-root Lasso. The maximum over rivals is not concave,
     so this is the best of a local search: a lower bound. Here c = 2.5 and μ = 2c·alpha.
     """
-    data = check_data(X, y)
+    data = check_data(X, y, sample_weight)
     coef, sigma = validation.vector(coef, "coef", data.d), validation.number(sigma, "sigma")
     intercept = validation.number(intercept, "intercept", -math.inf, above=True)
     keywords.update(alpha=alpha, n_blocks=n_blocks, sigma_max=sigma_max)
-    options = check_mom_options("mom_sqrt_lasso", data.n, data.d, **keywords)
+    options = mom_options_for("mom_sqrt_lasso", data, **keywords)
     rival = first = fit_mom("mom_sqrt_lasso", data, options, n_threads, warn=False)
     unit = first.sigma_max or first.score_scale
 
     def residual(coef: Array, intercept: float) -> Array:
-        fitted = dataclasses.replace(first, coef=coef, intercept=intercept).predict(X)
-        with np.errstate(over="ignore"):
-            return np.clip(np.nan_to_num((data.y - fitted) / unit, nan=LIMIT), -LIMIT, LIMIT)
+        design, fitted = raw_design(data.source, None, np.zeros(1, np.bool_)), np.empty(data.n)
+        combine(design, np.flatnonzero(coef), coef[coef != 0], False, fitted)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.clip(
+                np.nan_to_num((data.y - fitted - intercept) / unit, nan=LIMIT), -LIMIT, LIMIT
+            )
 
     rng = np.random.default_rng(options.common.seed)
     order = rng.permutation(data.n) if options.shuffle else np.arange(data.n)
-    penalty, own = new_penalty(first.penalty_factor, options, data.n), residual(coef, intercept)
-    contest = _Contest(order, first.n_blocks, penalty, first.alpha, unit, coef, own, sigma / unit)
+    penalty = new_penalty(first.penalty_factor, options, data.effective_size())
+    own = residual(coef, intercept)
+    contest = _Contest(
+        data.sample_weight,
+        order,
+        first.n_blocks,
+        penalty,
+        first.alpha,
+        unit,
+        coef,
+        own,
+        sigma / unit,
+    )
     for name in ("sigma_max", "sparsity", "max_outlier_fraction"):
         keywords.pop(name, None)
     keywords.update(n_blocks=first.n_blocks, penalty_factor=first.penalty_factor)
@@ -112,6 +126,6 @@ def minmax_criterion(
         if turn < BEST_RESPONSES:  # at a fixed χ, T is a MOM Lasso's objective
             level = first.alpha * unit * C * total / (2 * (C + (contest.sigma - chi) / total))
             keywords.update(alpha=level, penalty_weights=first.penalty_weights)
-            response = check_mom_options("mom_lasso", data.n, data.d, **keywords)
+            response = mom_options_for("mom_lasso", data, **keywords)
             rival = fit_mom("mom_lasso", data, response, n_threads, warn=False)
     return float(best)

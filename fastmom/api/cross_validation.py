@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from fastmom.api import validation
+from fastmom.api.block_means import block_median, mean_squares
 from fastmom.api.data import Data, check_data, run
 from fastmom.api.estimators import estimator_name
 from fastmom.api.mom import fit_mom
-from fastmom.api.mom_options import check_mom_options, standardize
+from fastmom.api.mom_options import mom_options_for, standardize
 from fastmom.api.result import Fit
+from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
-from fastmom.kernels import block_means, median
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.planning import block_count, choose_plan
 from fastmom.solvers.mom.problem import Problem
@@ -58,12 +59,9 @@ def _default_alphas(
     return TOP * pilot.alpha * 2.0 ** (-steps / 2), scales
 
 
-def _score(residual: Array, orders: list[Array], n_blocks: int) -> float:
-    squares, means, total = residual**2, np.empty(n_blocks), 0.0
-    for order in orders:
-        block_means(squares[order], means)
-        total += median(means)
-    return math.sqrt(total / len(orders))
+def _score(residual: Array, weights: Array, orders: list[Array], n_blocks: int) -> float:
+    medians = [block_median(*mean_squares(residual, weights, order, n_blocks)) for order in orders]
+    return math.sqrt(np.mean(medians))
 
 
 def _path(
@@ -106,7 +104,9 @@ def _scores(
                 residual[fold == k] = fitted[fold == k]
             if stop[0]:
                 return table
-        row[:] = [_score(residual, orders, score_blocks) for residual in residuals]
+        row[:] = [
+            _score(residual, problem.sample_weight, orders, score_blocks) for residual in residuals
+        ]
     return table * response.scale
 
 
@@ -120,6 +120,7 @@ def cross_validate(
     n_folds: int = 5,
     max_outlier_fraction: float | None = None,
     n_threads: int = 1,
+    sample_weight: Any = None,
     **keywords: Any,
 ) -> CrossValidatedFit:
     """Choose a MOM `estimator`'s penalty and block count by held-out error, and fit it.
@@ -129,7 +130,7 @@ def cross_validate(
     errors, which withstands a share `max_outlier_fraction` (0.1) of wild rows. The other keywords
     are the estimator's.
     """
-    data, estimator = check_data(X, y), estimator_name(estimator)
+    data, estimator = check_data(X, y, sample_weight), estimator_name(estimator)
     for name in ("alpha", "sparsity"):
         if name in keywords:
             raise TypeError(f"cross_validate takes no argument {name!r}: it chooses from `alphas`")
@@ -137,8 +138,8 @@ def cross_validate(
         raise ValueError("X needs at least 2 rows for cross-validation")
     n_folds = min(validation.integer(n_folds, "n_folds", 2), data.n)
     counts = _block_counts(n_blocks, data)
-    options = check_mom_options(
-        estimator, data.n, data.d, max_outlier_fraction=max_outlier_fraction, **keywords
+    options = mom_options_for(
+        estimator, data, max_outlier_fraction=max_outlier_fraction, **keywords
     )
     score_blocks = block_count(data.n, 1, 1, options.max_outlier_fraction)
     if alphas is None:
@@ -149,12 +150,12 @@ def cross_validate(
         raise ValueError(f"alphas must not be negative, got {alphas[-1]}")
 
     def chosen(alpha: float, count: int) -> MomOptions:
-        return check_mom_options(estimator, data.n, data.d, alpha=alpha, n_blocks=count, **keywords)
+        return mom_options_for(estimator, data, alpha=alpha, n_blocks=count, **keywords)
 
     arguments = chosen(alphas[0], counts[0]), alphas, counts, n_folds, score_blocks
     scores = run(_scores, data, n_threads, *arguments, long=True)
     row, column = np.unravel_index(scores.argmin(), scores.shape)
     fit = fit_mom(estimator, data, chosen(alphas[column], counts[row]), n_threads, warn=True)
     return CrossValidatedFit(
-        **vars(fit), alphas=alphas, block_counts=np.array(counts), scores=scores
+        **vars(restore_rows(fit, data)), alphas=alphas, block_counts=np.array(counts), scores=scores
     )

@@ -10,7 +10,10 @@ from fastmom import guards
 from fastmom.api import validation
 from fastmom.jit import Array, frozen
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE
+from fastmom.solvers.copies import effective_size_of
 from fastmom.solvers.design import Source
+from fastmom.solvers.options import NO_LABELS, NO_VALUES, Options
+from fastmom.solvers.weights import Sample, positive_part
 
 T = TypeVar("T")
 
@@ -24,13 +27,30 @@ _NEVER = np.zeros(1, np.bool_)
 
 
 class Data(NamedTuple):
-    """A checked problem. NaN and infinity are left to the solvers, which pass over X anyway."""
+    """A checked problem. NaN and infinity are left to the solvers, which pass over X anyway.
+
+    Rows of weight 0 are already gone: `row_weights.restore_rows` puts them back into a result.
+    """
 
     source: Source
     y: Array
     n: int
     d: int
     names: tuple[str, ...] | None
+    sample_weight: Array = NO_VALUES  # positive; empty for equal weights
+    blocks: Array = NO_LABELS
+    whole: Sample | None = None  # the caller's problem, if rows were removed from it
+    rows: Array = NO_LABELS  # and then, those that remain
+
+    def attach(self, options: Options) -> Options:
+        """`options` with the weights and the blocks of these rows."""
+        if len(self.sample_weight) == len(self.blocks) == 0:
+            return options
+        return options._replace(sample_weight=self.sample_weight, blocks=self.blocks)
+
+    def effective_size(self) -> int:
+        """The n from which the library picks a penalty."""
+        return effective_size_of(self.source, self.y, self.sample_weight)
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -75,13 +95,29 @@ def canonical_columns(X: Any) -> Any:
     return X
 
 
-def check_data(X: Any, y: Any) -> Data:
+def check_weights(weights: Array) -> Array:
+    """Refuse float64 weights that are negative or not finite, or a vector of zeros."""
+    validation.check_finite(weights, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight must not be negative, got {weights.min()}")
+    if weights.ndim == 1 and not weights.any():
+        raise ValueError("sample_weight is zero for every row: at least one must be positive")
+    return frozen(weights)
+
+
+def check_data(X: Any, y: Any, sample_weight: Any = None) -> Data:
     names = None if type(X) is np.ndarray else column_names(X)
     X, y = matrix(X), validation.vector(y, "y", finite=False)
     n, d = X.shape
     if len(y) != n:
         raise ValueError(f"X has {n} rows but y has {len(y)}")
-    return Data(to_source(X), frozen(y), n, d, names)
+    if sample_weight is None:
+        return Data(to_source(X), frozen(y), n, d, names)
+    weights = check_weights(validation.vector(sample_weight, "sample_weight", n))
+    whole = Sample(to_source(X), frozen(y), weights, NO_LABELS)
+    part, rows = positive_part(whole)
+    data = Data(part.source, part.y, len(part.y), d, names, part.sample_weight, part.blocks)
+    return data._replace(whole=whole, rows=rows) if len(rows) else data
 
 
 def thread_count(n_threads: Any) -> int:

@@ -9,6 +9,7 @@ from fastmom.api import validation
 from fastmom.api.data import check_data, run
 from fastmom.api.options import CHECKS
 from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array, frozen
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_source
@@ -24,6 +25,7 @@ def fit(
     keep: Any = None,
     max_sparsity: int | None = None,
     coef_init: Any = None,
+    sample_weight: Any = None,
 ) -> Fit:
     """Sparse linear regression that withstands bad rows and heavy tails, with nothing to tune.
 
@@ -41,19 +43,20 @@ def fit(
     keep : columns that are always in the model, unpenalised: indices, a mask or a frame's names
     max_sparsity : the most non-zero coefficients, `keep` included
     coef_init : coefficients to start from, beside the library's own starts
+    sample_weight : (n,) non-negative weights; only their ratios matter, and 0 removes a row
 
     Returns
     -------
     Fit, whose `mom` is the raw MOM estimate and whose `trusted` flags the rows of the refit.
     """
-    data = check_data(X, y)
+    data = check_data(X, y, sample_weight)
     options = fit_options(
         data.d, fit_intercept, random_state, keep, max_sparsity, coef_init, data.names
     )
-    solution, mom, trusted = run(fit_source, data, n_threads, options)
+    solution, mom, trusted = run(fit_source, data, n_threads, data.attach(options))
     check_status(solution.status, "fit")
     raw = to_fit("mom_sqrt_lasso", mom, data.names)
-    return to_fit("fit", solution, data.names, mom=raw, trusted=trusted)
+    return restore_rows(to_fit("fit", solution, data.names, mom=raw, trusted=trusted), data)
 
 
 def fit_options(

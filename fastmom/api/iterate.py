@@ -9,7 +9,7 @@ import numpy as np
 from fastmom.api import validation
 from fastmom.api.data import check_data, run
 from fastmom.api.estimators import estimator_name
-from fastmom.api.mom_options import check_mom_options, standardize
+from fastmom.api.mom_options import mom_options_for, standardize
 from fastmom.jit import Array, frozen
 from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
 from fastmom.kernels.matrix import SPARSE, Matrix
@@ -76,8 +76,8 @@ def _report(
     return coef, intercept, sigma * scale, objective * scale
 
 
-def _iterations(setting: _Setting, prox: _OwnProx | None) -> Iterator[Iteration]:
-    """`rounds.solve` and `loop.play`, with a pause after each iteration."""
+def _iterations(setting: _Setting, prox: _OwnProx | None, kept: Array) -> Iterator[Iteration]:
+    """`rounds.solve` and `loop.play`, with a pause after each iteration. `kept` is `Data.rows`."""
     problem, plan, loss = setting.problem, setting.plan, setting.plan.loss
     game, work = set_up(problem, plan)
     step, pending = prox.step if prox else take_step, 0.0
@@ -91,6 +91,7 @@ def _iterations(setting: _Setting, prox: _OwnProx | None) -> Iterator[Iteration]
             choose_rows(game, loss, None, player)
             if player == DESCENT:
                 rows = np.flatnonzero(game.central)
+                rows = kept[rows] if len(kept) else rows
             block = Block(work.rule.columns, game.weights[player], game.residual[player])
             step(work.rule, player, block, step_level(game, loss, player))
         if n_iter == round_end:
@@ -112,6 +113,7 @@ def iterate(
     estimator: Any = "mom_sqrt_lasso",
     prox: Callable[[Array, float], Any] | None = None,
     n_threads: int = 1,
+    sample_weight: Any = None,
     **keywords: Any,
 ) -> Iterator[Iteration]:
     """Yield each iteration of a MOM `estimator`, until it converges or reaches `max_iter`.
@@ -123,7 +125,7 @@ def iterate(
     returns argmin ½‖β − v‖² + step·P(β), for all the coefficients in the caller's units. X must
     then be dense, and is copied.
     """
-    data = check_data(X, y)
+    data = check_data(X, y, sample_weight)
     if prox is not None:
         if not callable(prox):
             raise TypeError(f"prox must be a function of (v, step), got {prox!r}")
@@ -134,8 +136,8 @@ def iterate(
                 raise ValueError(f"give prox or {name}, not both: prox sets the whole penalty")
         # A sorted norm makes the solver give all columns one unit, which a prox needs too.
         keywords["penalty_weights"] = frozen(np.ones(data.d))
-    options = check_mom_options(
-        estimator_name(estimator), data.n, data.d, alpha=alpha, n_blocks=n_blocks, **keywords
+    options = mom_options_for(
+        estimator_name(estimator), data, alpha=alpha, n_blocks=n_blocks, **keywords
     )
 
     def prepare(source: Any, y: Array, threads: int | None, stop: Array) -> _Setting:
@@ -146,4 +148,4 @@ def iterate(
 
     setting = run(prepare, data, n_threads, long=True)
     scale, weight = setting.response.scale, setting.problem.penalty.norm.weights[:1].sum()
-    return _iterations(setting, _OwnProx(prox, scale * weight, scale) if prox else None)
+    return _iterations(setting, _OwnProx(prox, scale * weight, scale) if prox else None, data.rows)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.batch_inputs import count_problems
+from fastmom.api.batch_inputs import check_row_shape, count_problems
 
 
 def is_lazy(*values: Any) -> bool:
@@ -18,14 +18,15 @@ def map_problems(
     X: Any,
     Y: Any,
     rows: Any,
+    sample_weight: Any,
     check_options: Callable[[int, int], Any],
     n_threads: int,
 ) -> list[Any]:
-    """The arrays of `Fits`, lazily, from `solve(X, Y, rows, options, n_threads)` on each chunk."""
+    """The arrays of `Fits`, lazily, from `solve(*inputs, options, n_threads)` on each chunk."""
     import dask
     import dask.array as da
 
-    inputs = {"X": X, "Y": Y, "rows": rows}
+    inputs = {"X": X, "Y": Y, "rows": rows, "sample_weight": sample_weight}
     for name, value in inputs.items():
         if is_lazy(value):
             if not isinstance(value, da.Array) or np.isnan(value.shape).any():
@@ -33,14 +34,17 @@ def map_problems(
             validation.real_array(np.empty(0, value.dtype), name)
         elif value is not None and not hasattr(value, "tocsc"):
             inputs[name] = validation.real_array(value, name)
-    X, Y, rows = inputs.values()
+    X, Y, rows, weights = inputs.values()
     if rows is not None and (rows.ndim != 2 or rows.dtype.kind not in "iu"):
         raise ValueError("with Dask, rows must be an (m, k) array of indices")
     m = count_problems(X.shape, Y.shape, None if rows is None else len(rows))
+    if weights is not None:
+        check_row_shape(weights.shape, "sample_weight", m, X.shape[-2])
     n, d = X.shape[-2] if rows is None else rows.shape[1], X.shape[-1]
     options = dask.delayed(check_options(max(n, 1), d), traverse=False)
 
     stacked = [X.ndim == 3, Y.shape == (m, X.shape[-2]), rows is not None]
+    stacked.append(weights is not None and weights.ndim == 2)
     lazy = [v for v, split in zip(inputs.values(), stacked) if split and is_lazy(v)]
     sizes = tuple(size for size in lazy[0].chunks[0] if size) if lazy else (m,)
 

@@ -10,11 +10,12 @@ from fastmom.api.data import check_data, run
 from fastmom.api.estimators import estimator_name, named_estimator
 from fastmom.api.result import check_status
 from fastmom.jit import Array
-from fastmom.solvers.convex.estimators import FORMS
-from fastmom.solvers.convex.scaling import penalty_columns
+from fastmom.solvers.convex.estimators import FORMS, convex_columns
+from fastmom.solvers.convex.scaling import plain_response
 from fastmom.solvers.design import Source, raw_design
-from fastmom.solvers.standardize import standardize_columns, standardize_response
+from fastmom.solvers.options import Options
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid
+from fastmom.solvers.workspace import cached_columns
 
 
 def lepski(
@@ -22,27 +23,34 @@ def lepski(
     X: Any,
     y: Any,
     max_sparsity: int | None = None,
+    *,
+    sample_weight: Any = None,
     **keywords: Any,
 ) -> Any:
     """Call `estimator(X, y, sparsity=s, **keywords)` for s = 1, 2, 4, … and return one result.
 
     It is the first from which on each agrees with the one before within the minimax rate: section
     4.2 of Finocchio, Derumigny and Proksch. A result is anything with `coef` and `sigma`, or the
-    pair of them. Coefficients are compared on robust column scales.
+    pair of them. Coefficients are compared on the columns' scales. `sample_weight` is passed on.
     """
     if not callable(estimator):
         estimator = named_estimator(estimator_name(estimator))
-    data = check_data(X, y)
+    data = check_data(X, y, sample_weight)
+    if sample_weight is not None:
+        keywords["sample_weight"] = sample_weight
     bound = 0 if max_sparsity is None else validation.integer(max_sparsity, "max_sparsity", 1)
     centered = validation.flag(keywords.get("fit_intercept", True), "fit_intercept")
     seed = validation.seed(keywords.get("random_state", 0))
     least_squares = any(estimator is named_estimator(name) for name in FORMS)
-    column_scales, y_scale = run(_scales, data, 1, least_squares, centered, seed)
-    grid = sparsity_grid(data.n, data.d, 0, bound)
+    column_scales, y_scale = run(
+        _scales, data, 1, least_squares, data.attach(Options(centered, seed))
+    )
+    size = data.effective_size()
+    grid = sparsity_grid(size, data.d, 0, bound)
     results = [estimator(X, y, sparsity=int(sparsity), **keywords) for sparsity in grid]
     coefs, sigmas = map(np.array, zip(*(_coef_and_sigma(result, data.d) for result in results)))
     unit = sigmas.max() or y_scale  # the rule has no units, and this keeps its squares in range
-    return results[lepski_choice(grid, coefs / unit * column_scales, sigmas / unit, data.n)]
+    return results[lepski_choice(grid, coefs / unit * column_scales, sigmas / unit, size)]
 
 
 def _scales(
@@ -51,12 +59,13 @@ def _scales(
     threads: int | None,
     stop: Array,
     least_squares: bool,
-    centered: bool,
-    seed: int,
+    options: Options,
 ) -> tuple[Array, float]:
-    columns = standardize_columns(raw_design(source, threads, stop), centered, seed)
-    columns = penalty_columns(columns) if least_squares else columns
-    response = standardize_response(y, centered, seed)
+    design = raw_design(source, threads, stop)
+    columns = (
+        convex_columns(design, options) if least_squares else cached_columns(design, options, None)
+    )
+    response = plain_response(y, options.fit_intercept, options.sample_weight)
     check_status(columns.status or response.status, "lepski")
     inverse = columns.design.Z.inv_scale
     return np.divide(1.0, inverse, out=np.zeros_like(inverse), where=inverse > 0), response.scale

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastmom.api.data import Data, check_data, run
-from fastmom.api.mom_options import check_mom_options
+from fastmom.api.mom_options import mom_options_for
 from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.api.row_weights import restore_rows
 from fastmom.solvers.mom.estimators import run_mom
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import theory_weights
@@ -21,17 +22,19 @@ def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, war
         check_status(solution.status, estimator, stacklevel=5)
     weights = np.array(common.penalty_weights) if len(common.penalty_weights) else None
     if options.ranked and weights is None:
-        weights = theory_weights(data.n, data.d, common)
+        weights = theory_weights(data.effective_size(), data.d, common)
     bound = sigma_max if options.root else None
     return to_fit(
         estimator, solution, data.names, penalty_weights=weights, depth=depth, sigma_max=bound
     )
 
 
-def _fit(estimator: str, X: Any, y: Any, n_threads: Any, **keywords: Any) -> Fit:
-    data = check_data(X, y)
-    options = check_mom_options(estimator, data.n, data.d, **keywords)
-    return fit_mom(estimator, data, options, n_threads, warn=True)
+def _fit(
+    estimator: str, X: Any, y: Any, n_threads: Any, sample_weight: Any, **keywords: Any
+) -> Fit:
+    data = check_data(X, y, sample_weight)
+    options = mom_options_for(estimator, data, **keywords)
+    return restore_rows(fit_mom(estimator, data, options, n_threads, warn=True), data)
 
 
 def mom_sqrt_lasso(
@@ -58,6 +61,7 @@ def mom_sqrt_lasso(
     fit_intercept: bool = True,
     random_state: Any = 0,
     n_threads: int = 1,
+    sample_weight: Any = None,
 ) -> Fit:
     """The robust square-root Lasso of Finocchio, Derumigny and Proksch, jointly in β and σ.
 
@@ -80,6 +84,7 @@ def mom_sqrt_lasso(
         positive: Whether to keep every coefficient non-negative.
         tol: It stops once a round of iterations moves the fit by less than this many standard
             errors: 0.3, or 1e-7 with one block. It gives up after `max_iter` (20,000).
+        sample_weight: Weights for the rows, in the block means and in the blocks' quantiles.
     """
     return _fit("mom_sqrt_lasso", **locals())
 
@@ -108,6 +113,7 @@ def mom_lasso(
     fit_intercept: bool = True,
     random_state: Any = 0,
     n_threads: int = 1,
+    sample_weight: Any = None,
 ) -> Fit:
     """The minmax MOM Lasso of Lecué and Lerasle. With `n_blocks=1` it is `lasso` at the same α.
 

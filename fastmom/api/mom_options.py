@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastmom.api import validation
+from fastmom.api.data import Data
 from fastmom.api.options import check_options
 from fastmom.api.result import check_status
 from fastmom.jit import Array, frozen
@@ -81,6 +82,12 @@ def check_mom_options(estimator: str, n_rows: int, n_cols: int, **keywords: Any)
         raise ValueError(f"window must be at most n_blocks, got {given['window']}")
     common = check_options(estimator, n_cols, **keywords)
     return MomOptions(common, root, ranked=weights is not None, **given)
+
+
+def mom_options_for(estimator: str, data: Data, **keywords: Any) -> MomOptions:
+    """`check_mom_options`, with the weights and the blocks of `data`."""
+    options = check_mom_options(estimator, data.n, data.d, **keywords)
+    return options._replace(common=data.attach(options.common))
 
 
 def standardize(

@@ -11,7 +11,7 @@ from fastmom.api.convex import recorded_weights
 from fastmom.api.data import INTERRUPTIBLE_ENTRIES, Data, check_data, run
 from fastmom.api.estimators import estimator_name
 from fastmom.api.mom import fit_mom
-from fastmom.api.mom_options import check_mom_options
+from fastmom.api.mom_options import mom_options_for
 from fastmom.api.options import check_options
 from fastmom.api.path_steps import convex_path, robust_top
 from fastmom.api.result import check_status
@@ -46,21 +46,22 @@ def path(
     n_alphas: int = 100,
     min_ratio: float = 0.01,
     n_threads: int = 1,
+    sample_weight: Any = None,
     **keywords: Any,
 ) -> Path:
     """Fit a named `estimator` at each of `alphas`; other keywords go to the estimator.
 
-    Without `alphas`, the penalty follows robust column scales, and `n_alphas` values fall
+    Without `alphas`, the penalty follows the columns' scales, and `n_alphas` values fall
     geometrically from the least that gives no coefficients to `min_ratio` times that.
     """
-    name, data = estimator_name(estimator), check_data(X, y)
+    name, data = estimator_name(estimator), check_data(X, y, sample_weight)
     for keyword in ("alpha", "sparsity", "max_sparsity", "sigma"):
         if keywords.get(keyword) is not None:
             raise TypeError(f"path takes no argument {keyword!r}: alphas set the penalty")
     if name in FORMS:
-        options, form = check_options(name, data.d, **keywords), FORMS[name]
+        options, form = data.attach(check_options(name, data.d, **keywords)), FORMS[name]
     else:
-        robust = check_mom_options(name, data.n, data.d, **keywords)
+        robust = mom_options_for(name, data, **keywords)
         options = robust.common
         form = robust.root, robust.ranked or len(options.penalty_weights) > 0
     n_alphas = validation.integer(n_alphas, "n_alphas", 1, MAX_ALPHAS)
@@ -80,7 +81,7 @@ def path(
     else:
         long = form[1] or len(shares) * len(data.source[0]) >= INTERRUPTIBLE_ENTRIES
         fields = run(convex_path, data, n_threads, options, form, shares, long=long)
-        weights = recorded_weights(options, data.n, data.d) if form[1] else None
+        weights = recorded_weights(options, data) if form[1] else None
         result = Path(name, *fields, weights, data.names)
     check_status(status.OK if result.converged.all() else status.NOT_CONVERGED, "path")
     return result
@@ -93,7 +94,7 @@ def _robust_path(
     coefs, scalars = np.empty((len(alphas), data.d)), np.empty((3, len(alphas)))
     for k in np.argsort(-alphas, kind="stable"):
         keywords.update(alpha=alphas[k], coef_init=start)
-        options = check_mom_options(name, data.n, data.d, **keywords)
+        options = mom_options_for(name, data, **keywords)
         fit = fit_mom(name, data, options, n_threads, warn=False)
         coefs[k] = start = fit.coef
         scalars[:, k] = fit.intercept, fit.sigma, fit.converged

@@ -10,11 +10,17 @@ import numpy as np
 from fastmom.api.result import check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
-from fastmom.solvers.convex.estimators import TOL, convex_columns, stopping_rule, unchecked_columns
-from fastmom.solvers.convex.problem import Problem, new_problem, update_residual
+from fastmom.solvers.convex.estimators import (
+    TOL,
+    convex_columns,
+    penalty_size,
+    stopping_rule,
+    unchecked_columns,
+)
+from fastmom.solvers.convex.problem import Problem, correlations, new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
 from fastmom.solvers.convex.scaling import plain_response
-from fastmom.solvers.design import Source, correlate, raw_design
+from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.options import Options
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 from fastmom.solvers.standardize import Columns, Response, standardize_columns, standardize_response
@@ -30,9 +36,10 @@ PathArrays = tuple[Array, Array, Array, Array, Array, Array]
 def _problem(
     columns: Columns, y: Array, options: Options, ranked: bool
 ) -> tuple[Problem, Response]:
-    response = plain_response(y, options.fit_intercept)
+    response = plain_response(y, options.fit_intercept, options.sample_weight)
     check_status(columns.status or response.status, "path")
-    return new_problem(columns.design, response, options, ranked), response
+    size = penalty_size(columns.design, y, options, True) if ranked else len(y)
+    return new_problem(columns.design, response, options, ranked, size), response
 
 
 def _largest_alpha(problem: Problem, options: Options, root: bool) -> float:
@@ -42,7 +49,7 @@ def _largest_alpha(problem: Problem, options: Options, root: bool) -> float:
     if not penalised.all():
         solve_path(problem, np.full(1, np.inf), False, coef, *stopping_rule(options))
     rss = update_residual(problem, coef)
-    scores = abs(correlate(problem.design, problem.residual, False))[penalised]
+    scores = abs(correlations(problem))[penalised]
     scores = scores / terms.factors[penalised]
     if len(terms.weights):  # the dual of the sorted-ℓ1 norm
         scores = np.sort(scores)[::-1].cumsum() / terms.weights[: len(scores)].cumsum()
@@ -90,7 +97,7 @@ def convex_path(
         if usable and not math.isnan(options.alpha)
         else None
     )
-    arrays = arrays or _solve(convex_columns(design, options, None), y, options, *form, alphas)
+    arrays = arrays or _solve(convex_columns(design, options), y, options, *form, alphas)
     if arrays is None:
         raise ValueError(status.MESSAGES[status.X_NOT_FINITE])
     return arrays

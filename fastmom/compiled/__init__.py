@@ -52,6 +52,7 @@ def fit(
     max_sparsity: int | None = None,
     coef_init: Array | None = None,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.fit`."""
     factors = kept_factors(keep, X.shape[-1], count(max_sparsity))
@@ -62,7 +63,7 @@ def fit(
         penalty_factor=factors,
         coef_init=coef_init,
     )
-    return run(X, y, FitOptions(options), workspace)
+    return run(X, y, sample_weight, FitOptions(options), workspace)
 
 
 @routine
@@ -80,6 +81,7 @@ def lasso(
     fit_intercept: bool = True,
     random_state: int = 0,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.lasso`."""
     common = common_options(
@@ -95,7 +97,7 @@ def lasso(
         tol=tol,
     )
     options = ConvexOptions(common, False, False)
-    return run(X, y, options, workspace)
+    return run(X, y, sample_weight, options, workspace)
 
 
 @routine
@@ -112,6 +114,7 @@ def sqrt_lasso(
     fit_intercept: bool = True,
     random_state: int = 0,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.sqrt_lasso`."""
     common = common_options(
@@ -126,7 +129,7 @@ def sqrt_lasso(
         tol=tol,
     )
     options = ConvexOptions(common, True, False)
-    return run(X, y, options, workspace)
+    return run(X, y, sample_weight, options, workspace)
 
 
 @routine
@@ -144,6 +147,7 @@ def slope(
     fit_intercept: bool = True,
     random_state: int = 0,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.slope`."""
     common = common_options(
@@ -159,7 +163,7 @@ def slope(
         tol=tol,
     )
     options = ConvexOptions(common, False, True)
-    return run(X, y, options, workspace)
+    return run(X, y, sample_weight, options, workspace)
 
 
 @routine
@@ -176,6 +180,7 @@ def sqrt_slope(
     fit_intercept: bool = True,
     random_state: int = 0,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.sqrt_slope`."""
     common = common_options(
@@ -190,7 +195,7 @@ def sqrt_slope(
         tol=tol,
     )
     options = ConvexOptions(common, True, True)
-    return run(X, y, options, workspace)
+    return run(X, y, sample_weight, options, workspace)
 
 
 @routine
@@ -217,6 +222,7 @@ def mom_lasso(
     fit_intercept: bool = True,
     random_state: int = 0,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.mom_lasso`."""
     common = common_options(
@@ -245,7 +251,7 @@ def mom_lasso(
         positive,
         groups,
     )
-    return run(X, y, options, workspace)
+    return run(X, y, sample_weight, options, workspace)
 
 
 @routine
@@ -272,6 +278,7 @@ def mom_sqrt_lasso(
     fit_intercept: bool = True,
     random_state: int = 0,
     workspace: Workspace | None = None,
+    sample_weight: Array | None = None,
 ) -> Solution:
     """See `fastmom.mom_sqrt_lasso`."""
     common = common_options(
@@ -299,4 +306,4 @@ def mom_sqrt_lasso(
         positive,
         groups,
     )
-    return run(X, y, options, workspace)
+    return run(X, y, sample_weight, options, workspace)

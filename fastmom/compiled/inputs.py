@@ -8,12 +8,13 @@ import numpy as np
 
 from fastmom.jit import Array, by_type, frozen, routine
 from fastmom.solvers import status
-from fastmom.solvers.design import Source, dense_source, raw_design
-from fastmom.solvers.estimators import prepare, solve
+from fastmom.solvers.design import Source, dense_source
+from fastmom.solvers.estimators import solve_sample
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.rules import CD, SOLVERS
 from fastmom.solvers.options import Options
 from fastmom.solvers.solution import Solution, failure
+from fastmom.solvers.weights import Sample
 from fastmom.solvers.workspace import Workspace
 
 
@@ -140,6 +141,8 @@ def common_options(
         vector(coef_init),
         count(max_iter),
         real(tol),
+        vector(None),
+        labels(None),
     )
 
 
@@ -174,12 +177,15 @@ def mom_options(
 
 
 @routine
-def run(X: Array, y: Array, options: Any, workspace: Workspace | None) -> Solution:
+def run(
+    X: Array, y: Array, sample_weight: Array | None, options: Any, workspace: Workspace | None
+) -> Solution:
     """Check the shapes, then solve serially."""
     n, d = X.shape
     if max(n, d) > status.MAX_SIDE:
         return failure(0, 0, status.TOO_LARGE)
-    if min(n, d) == 0 or len(y) != n or y.size != n:
+    weights = vector(sample_weight)
+    if min(n, d) == 0 or len(y) != n or (sample_weight is not None and len(weights) != n):
         return failure(n, d, status.BAD_SHAPE)
-    design = raw_design(_borrow(X), None, np.zeros(1, np.bool_))
-    return solve(prepare(design, options, workspace), vector(y), options)
+    sample = Sample(_borrow(X), vector(y), weights, labels(None))
+    return solve_sample(sample, options, np.zeros(1, np.bool_), workspace)

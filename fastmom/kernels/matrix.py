@@ -11,6 +11,7 @@ import numpy as np
 from fastmom.jit import Array, kernel, reducer
 from fastmom.kernels.linalg import total_of
 from fastmom.kernels.prefetch import prefetch
+from fastmom.kernels.random import GAMMA, scramble
 
 BY_ROW, BY_COLUMN, SPARSE = range(3)
 GATHER_BAND = 16  # rows of a row-major X whose cache lines stay alive from column to column
@@ -220,3 +221,28 @@ def gather(Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
                 for i in range(len(some)):
                     line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
                     prefetch(x, ahead[i] * row_step)
+
+
+@kernel
+def _entry_hash(value: float, j: int) -> np.uint64:
+    bits = np.float64(value).view(np.uint64)
+    return scramble(bits + np.uint64(j + 1) * GAMMA) if value != 0.0 else np.uint64(0)
+
+
+@kernel
+def hash_rows(Z: Matrix, left: int, right: int, keys: Array) -> None:
+    """Add to each row's key a hash of its X[:, left:right], which the layout does not change."""
+    n, d = Z.n_rows, Z.n_cols
+    for i in range(n if Z.layout == BY_ROW else 0):
+        x, key = Z.values[i * d + left :], keys[i]
+        for k in range(right - left):
+            key += _entry_hash(x[k], left + k)
+        keys[i] = key
+    for j in range(left, left if Z.layout == BY_ROW else right):
+        if Z.layout == SPARSE:
+            for e in range(Z.indptr[j], Z.indptr[j + 1]):
+                keys[Z.indices[e]] += _entry_hash(Z.values[e], j)
+        else:
+            x = Z.values[j * n :]
+            for i in range(n):
+                keys[i] += _entry_hash(x[i], j)

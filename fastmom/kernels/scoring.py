@@ -5,12 +5,56 @@ import math
 import numpy as np
 from numba import prange
 
-from fastmom.jit import Array, kernel, signed, threaded
+from fastmom.jit import Array, inlined, kernel, signed, threaded
 from fastmom.kernels.lanes import SHORT
 from fastmom.kernels.selection import select
 
+_EQUAL = np.empty(0, np.int64)  # no `starts`
+
+
+@inlined
+def _stretch(order: Array, starts: Array, size: int, extra: int, k: int) -> tuple[int, int]:
+    """Where block k starts and ends in `order`: by `starts`, or else `extra` have one more."""
+    if len(starts):
+        return starts[k], starts[k + 1]
+    return k * size + min(k, extra), (k + 1) * size + min(k + 1, extra)
+
 
 @threaded
+def score_stretches(
+    threads: int | None,
+    order: Array,
+    starts: Array,
+    weights: Array,
+    residual: Array,
+    rival: Array,
+    handicap: float,
+    losses: Array,
+    scores: Array,
+    masses: Array,
+) -> None:
+    """`score_blocks`, with `starts` and row `weights` unless they are empty. They are not checked.
+
+    With weights the means are weighted, and `masses` gets each block's total.
+    """
+    n_rows, n_blocks = min(len(residual), len(rival)), min(len(losses), len(scores))
+    size = len(order) // max(n_blocks, 1)
+    extra, last = len(order) - size * n_blocks, np.uint64(n_rows - 1)
+    for block in prange(n_blocks * (n_rows > 0)):
+        start, end = _stretch(order, starts, size, extra, signed(block))
+        own, other, mass = 0.0, 0.0, 0.0
+        for position in range(start, end):
+            i = min(np.uint64(order[np.uint64(position)]), last)
+            weight = weights[i] if len(weights) else 1.0
+            own += weight * residual[i] * residual[i]
+            other += weight * rival[i] * rival[i]
+            mass += weight
+        losses[block], scores[block] = own / mass, (own - handicap * other) / mass
+        if len(weights):
+            masses[block] = mass
+
+
+@kernel
 def score_blocks(
     threads: int | None,
     order: Array,
@@ -26,18 +70,8 @@ def score_blocks(
     out of range counts as the last row. `threads` is None for the serial version, or an integer
     for the one that shares the blocks among Numba's threads.
     """
-    n_rows, n_blocks = min(len(residual), len(rival)), min(len(losses), len(scores))
-    size = len(order) // max(n_blocks, 1)
-    extra, last = len(order) - size * n_blocks, np.uint64(n_rows - 1)
-    for block in prange(n_blocks * (n_rows > 0)):
-        k = signed(block)
-        start, count = k * size + min(k, extra), size + (k < extra)
-        own, other = 0.0, 0.0
-        for position in range(start, start + count):
-            i = min(np.uint64(order[np.uint64(position)]), last)
-            own += residual[i] * residual[i]
-            other += rival[i] * rival[i]
-        losses[block], scores[block] = own / count, (own - handicap * other) / count
+    none = losses[:0]
+    score_stretches(threads, order, _EQUAL, none, residual, rival, handicap, losses, scores, none)
 
 
 @kernel
@@ -59,17 +93,25 @@ def central_range(scores: Array, window: int, scratch: Array) -> tuple[float, fl
 
 
 @kernel
+def mark_stretches(
+    order: Array, starts: Array, scores: Array, low: float, high: float, marks: Array
+) -> int:
+    """`mark_blocks`, for the blocks of `score_stretches`."""
+    size = len(order) // max(len(scores), 1)
+    extra, last, marked = len(order) - size * len(scores), np.uint64(len(marks) - 1), 0
+    for k in range(len(scores) if len(marks) else 0):
+        inside = (low <= scores[k]) & (scores[k] <= high)
+        start, end = _stretch(order, starts, size, extra, k)
+        for position in range(start, end):
+            marks[min(np.uint64(order[np.uint64(position)]), last)] = inside
+        marked += (end - start) * inside
+    return marked
+
+
+@kernel
 def mark_blocks(order: Array, scores: Array, low: float, high: float, marks: Array) -> int:
     """marks[i] = whether row i's block scores within [low, high]. Returns the number marked.
 
     The blocks are those of `score_blocks`.
     """
-    size = len(order) // max(len(scores), 1)
-    extra, last = len(order) - size * len(scores), np.uint64(len(marks) - 1)
-    start = marked = 0
-    for k in range(len(scores) if len(marks) else 0):
-        inside, count = (low <= scores[k]) & (scores[k] <= high), size + (k < extra)
-        for position in range(start, start + count):
-            marks[min(np.uint64(order[np.uint64(position)]), last)] = inside
-        start, marked = start + count, marked + count * inside
-    return marked
+    return mark_stretches(order, _EQUAL, scores, low, high, marks)

@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from fastmom.jit import Array, kernel
 from fastmom.kernels.lanes import SAMPLE, SHORT, highest_key, key_at, sort_short, value_of
 from fastmom.kernels.partition import HALVE, choose_bound, partition
+from fastmom.kernels.random import scramble
 
 # Sampled pivots read each element about twice; four times that marks an adversary.
 SAMPLED_PASSES = 8
@@ -35,6 +38,32 @@ def select(x: Array, k: int) -> float:
     if floor < ceiling:
         sort_short(x, lo, hi - lo)
     return x[k]
+
+
+@kernel
+def weighted_select(x: Array, weights: Array, target: float, scratch: Array) -> float:
+    """The least element with a weight of `target` at or below it, or else the largest.
+
+    `scratch` has two rows as long as `x`, which must not be empty. Internal: nothing is checked.
+    """
+    values, masses, count = scratch[0], scratch[1], len(x)
+    for i in range(count):
+        values[i], masses[i] = x[i] if x[i] < math.inf else math.inf, weights[i]
+    while True:
+        pivot, below, equal = values[scramble(np.uint64(count)) % np.uint64(count)], 0.0, 0.0
+        for i in range(count):
+            below += masses[i] if values[i] < pivot else 0.0
+            equal += masses[i] if values[i] == pivot else 0.0
+        if below < target <= below + equal:
+            return pivot
+        side, kept = -1.0 if target <= below else 1.0, 0
+        target -= below + equal if side > 0.0 else 0.0
+        for i in range(count):
+            values[kept], masses[kept] = values[i], masses[i]
+            kept += side * values[i] > side * pivot
+        if kept == 0:
+            return pivot
+        count = kept
 
 
 @kernel

@@ -2,13 +2,21 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from fastmom.jit import Array, frozen, routine
+from fastmom.jit import Array, routine
+from fastmom.kernels.matrix import BY_ROW
 from fastmom.solvers import status
-from fastmom.solvers.design import Source, dense_source, raw_design, take_rows
-from fastmom.solvers.estimators import prepare, solve
+from fastmom.solvers.design import Source, dense_source, raw_design
+from fastmom.solvers.estimators import prepare, solve, solve_sample
 from fastmom.solvers.solution import Solution, failure
+from fastmom.solvers.weights import Sample, subsample
+
+
+class ByRow(NamedTuple):
+    """Values for the rows of X. Each array has a line for every problem, or one for all."""
+
+    Y: Array
+    sample_weight: Array  # with no columns if it was not given
+    blocks: Array  # likewise
 
 
 class Outputs(NamedTuple):
@@ -56,7 +64,7 @@ def solve_shared(prepared: Any, Y: Array, options: Any, first: int, out: Outputs
 @routine
 def solve_separate(
     source: Source,
-    Y: Array,
+    by_row: ByRow,
     rows: Array,
     stop: Array,
     options: Any,
@@ -64,24 +72,22 @@ def solve_separate(
     last: int,
     out: Outputs,
 ) -> None:
-    """Problems with an X each: the i-th of a row-major stack, or else some `rows` of one dense X.
+    """Problems that share no work on X. With `rows`, each has its stretch of them, of a dense X.
 
-    `source` has the shape of one X. `Y` has a row for each problem, or one for all.
+    `source` is one X, or a row-major stack with the shape of one.
     """
-    values, _, _, _, n, d = source
+    values, _, _, layout, n, d = source
     for i in range(first, last):
         if stop[0]:
             return
-        y = Y[i % len(Y)]
         if out.starts[i] == out.starts[i + 1]:
             store(failure(0, d, status.BAD_SHAPE), i, out)
             continue
-        if len(rows):
-            chosen = rows[out.starts[i] : out.starts[i + 1]]
-            own, picked = take_rows(source, chosen), np.empty(len(chosen))
-            for k in range(len(chosen)):
-                picked[k] = y[chosen[k]]
-            y = frozen(picked)
-        else:
+        own = source
+        if layout == BY_ROW and len(values) > n * d:
             own = dense_source(values[i * n * d : (i + 1) * n * d], True, n, d)
-        store(solve(prepare_shared(own, stop, options), y, options), i, out)
+        Y, weights, blocks = by_row
+        sample = Sample(own, Y[i % len(Y)], weights[i % len(weights)], blocks[i % len(blocks)])
+        if len(rows):
+            sample = subsample(sample, rows[out.starts[i] : out.starts[i + 1]])
+        store(solve_sample(sample, options, stop, None), i, out)

@@ -12,7 +12,15 @@ from numba import prange
 
 from fastmom.jit import Array, frozen, kernel, routine, signed, threaded
 from fastmom.kernels.linalg import add_products, axpy
-from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, Matrix, combine_tile, correlate_tile, gather
+from fastmom.kernels.matrix import (
+    BY_COLUMN,
+    BY_ROW,
+    SPARSE,
+    Matrix,
+    combine_tile,
+    correlate_tile,
+    gather,
+)
 
 MAX_BANDS = 16  # bounds the memory of partial sums
 BAND_ROWS = 4096  # rows that make a task worth handing to a thread
@@ -181,9 +189,26 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
 
 
 @routine
+def _take_sparse_rows(source: Source, rows: Array) -> Source:
+    values, indices, indptr, _, n, d = source
+    place, starts, count = np.full(n, -1, np.int32), np.zeros(d + 1, np.int64), 0
+    for k in range(len(rows)):
+        place[rows[k]] = k
+    out, where = np.empty(len(values), values.dtype), np.empty(len(values), np.int32)
+    for j in range(d):
+        for e in range(indptr[j], indptr[j + 1]):
+            out[count], where[count] = values[e], place[indices[e]]
+            count += where[count] >= 0
+        starts[j + 1] = count
+    return frozen(out[:count]), frozen(where[:count]), frozen(starts), SPARSE, len(rows), d
+
+
+@routine
 def take_rows(source: Source, rows: Array) -> Source:
-    """A row-major copy of some rows of a dense X."""
+    """A copy of some rows: row-major, or sparse if X is, and then `rows` must strictly ascend."""
     values, _, _, layout, n, d = source
+    if layout == SPARSE:
+        return _take_sparse_rows(source, rows)
     row_step, column_step = (d, 1) if layout == BY_ROW else (1, n)
     out = np.empty(len(rows) * d, values.dtype)
     for k in range(len(rows)):

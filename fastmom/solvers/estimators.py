@@ -5,15 +5,18 @@ The type of the options picks the estimator. `prepare` does the work that depend
 
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, by_type
+from fastmom.jit import Array, by_type, routine
+from fastmom.jit.records import replaced
+from fastmom.solvers import status
 from fastmom.solvers.convex.estimators import convex_columns, solve_convex
-from fastmom.solvers.design import Design
+from fastmom.solvers.design import Design, raw_design
 from fastmom.solvers.mom.estimators import solve_mom
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_screened
 from fastmom.solvers.robust.screen import screen_rows
-from fastmom.solvers.solution import Solution
+from fastmom.solvers.solution import Solution, failure
+from fastmom.solvers.weights import Sample, positive_part, weights_status, with_all_rows
 from fastmom.solvers.workspace import Workspace, cached_columns
 
 
@@ -33,7 +36,7 @@ def _prepare_fit(design: Design, options: FitOptions, workspace: Workspace | Non
 
 
 def _prepare_convex(design: Design, options: ConvexOptions, workspace: Workspace | None) -> Any:
-    return convex_columns(design, options.common, workspace)
+    return convex_columns(design, options.common)
 
 
 def _prepare_mom(design: Design, options: MomOptions, workspace: Workspace | None) -> Any:
@@ -77,3 +80,19 @@ def _prepare(design: Any, options: Any, workspace: Any) -> Any:
 @by_type(solve, allocates=True)
 def _solve(prepared: Any, y: Any, options: Any) -> Any:
     return _CALLS[options.instance_class][1]
+
+
+@routine
+def solve_sample(
+    sample: Sample, options: Any, stop: Array, workspace: Workspace | None
+) -> Solution:
+    """One whole problem, serially. The sample's weights and blocks replace those of `options`."""
+    n, d = sample.source[4], sample.source[5]
+    code = weights_status(sample.sample_weight, n)
+    if code or n == 0 or len(sample.y) != n or len(sample.blocks) not in (0, n):
+        return failure(n, d, code or status.BAD_SHAPE)
+    part, rows = positive_part(sample)
+    common = replaced(options.common, "sample_weight", part.sample_weight)
+    options = replaced(options, "common", replaced(common, "blocks", part.blocks))
+    prepared = prepare(raw_design(part.source, None, stop), options, workspace)
+    return with_all_rows(solve(prepared, part.y, options), sample, rows)

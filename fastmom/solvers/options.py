@@ -28,6 +28,9 @@ class Options(NamedTuple):
     coef_init: Array = NO_VALUES
     max_iter: int = 0
     tol: float = math.nan
+    # By row. A solver gets positive weights of any scale: `weights.py` removes the other rows.
+    sample_weight: Array = NO_VALUES
+    blocks: Array = NO_LABELS
 
 
 @kernel

@@ -15,6 +15,7 @@ from fastmom.solvers.standardize import Response
 OUTLIER_CUTOFF = 3.0
 # Residuals this small, relative to the response's spread, are rounding: about 10⁴ ε.
 ROUNDING = 1e-12
+LARGEST_SCORE = float(np.finfo(np.float64).max)
 
 
 class Solution(NamedTuple):

@@ -13,10 +13,15 @@ from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.matrix import Matrix
 from fastmom.solvers import status
 from fastmom.solvers.options import Options, penalty_given
-from fastmom.solvers.solution import OUTLIER_CUTOFF, ROUNDING, Solution, failure, to_caller_units
+from fastmom.solvers.solution import (
+    LARGEST_SCORE,
+    OUTLIER_CUTOFF,
+    ROUNDING,
+    Solution,
+    failure,
+    to_caller_units,
+)
 from fastmom.solvers.standardize import Response
-
-_LARGEST = float(np.finfo(np.float64).max)
 
 
 class Estimate(NamedTuple):
@@ -89,7 +94,7 @@ def to_solution(
     scale = max(estimate.score_scale, ROUNDING)
     score, outliers = np.empty(Z.n_rows), np.empty(Z.n_rows, np.bool_)
     for i in range(Z.n_rows):
-        score[i] = min(abs(estimate.residual[i]) / scale, _LARGEST)
+        score[i] = min(abs(estimate.residual[i]) / scale, LARGEST_SCORE)
         outliers[i] = score[i] > OUTLIER_CUTOFF
     alpha = estimate.alpha if root else estimate.alpha * response.scale
     if penalty_given(options):  # as it came, without the rounding of a round trip

@@ -39,6 +39,9 @@ def _fingerprint(Z: Matrix, options: Options) -> np.uint64:
     total = np.uint64(0)
     for e in range(len(Z.values)):
         total += scramble(np.float64(Z.values[e]).view(np.uint64) ^ scramble(salt + np.uint64(e)))
+    for i in range(len(options.sample_weight)):
+        bits = np.float64(options.sample_weight[i]).view(np.uint64)
+        total += scramble(bits ^ scramble(salt - np.uint64(i + 1)))
     return total | np.uint64(1)
 
 

@@ -140,6 +140,22 @@ def test_shifted_columns_and_response(name, layout):
     np.testing.assert_allclose(fit.coef, solve(name, X, y, weights).coef, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("layout", ["C", "csc"])
+@pytest.mark.parametrize("width", [3, 9, 14])
+def test_columns_with_tiny_tails(name, layout, width):
+    """Radial bases: most entries of a column are hundreds of powers of ten below its peak."""
+    t, rng = np.arange(300), np.random.default_rng(0)
+    X = np.exp(-0.5 * ((t[:, None] - t[::2]) / width) ** 2)
+    signal = X[:, [30, 75, 110]] @ [100, 50, 80]
+    y, weights = signal + rng.normal(size=300), np.linspace(0.02, 0.01, 150) ** ("slope" in name)
+    chosen = getattr(fastmom, name)(LAYOUTS[layout](X), y)
+    assert chosen.converged and np.std(chosen.predict(X) - signal) < 0.7
+    if "sqrt" not in name:
+        fit = solve(name, LAYOUTS[layout](X), y, weights)
+        assert relative_gap(X, y, fit.coef, fit.intercept, weights) < 1.1e-6
+
+
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_extreme_units(unit):
     X, y = regression(30, 50)

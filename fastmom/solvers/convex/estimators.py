@@ -14,11 +14,12 @@ from fastmom.solvers import status
 from fastmom.solvers.convex.problem import new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
 from fastmom.solvers.convex.scaling import (
-    penalty_columns,
+    deviation_columns,
     plain_columns,
     plain_response,
     sampled_design,
 )
+from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, Source, raw_design
 from fastmom.solvers.options import Options, options_status, penalty_given
 from fastmom.solvers.solution import Solution, failure
@@ -30,7 +31,6 @@ from fastmom.solvers.units import (
     standard_start,
     to_solution,
 )
-from fastmom.solvers.workspace import Workspace, cached_columns
 
 # By estimator: (root, ranked).
 FORMS = {
@@ -44,11 +44,11 @@ MAX_ROUNDS = 100  # the working set can double in each
 
 
 @routine
-def convex_columns(design: Design, options: Options, workspace: Workspace | None) -> Columns:
-    """Standardise a raw design. Only a penalty that the library picks needs robust scales."""
-    if penalty_given(options):
+def convex_columns(design: Design, options: Options) -> Columns:
+    """Standardise a raw design. Under the caller's own penalty, rough scales will do."""
+    if penalty_given(options) and len(options.sample_weight) == 0:
         return plain_columns(design, options.fit_intercept)
-    return penalty_columns(cached_columns(design, options, workspace))
+    return deviation_columns(design, options.fit_intercept, options.sample_weight)
 
 
 @routine
@@ -58,12 +58,21 @@ def unchecked_columns(design: Design, y: Array, options: Options) -> tuple[Colum
     The solver's own first pass then finds any entry that is out of range, provided that it reads
     every row. It skips those whose residual is 0.
     """
-    usable = penalty_given(options) and len(options.coef_init) == 0 and design.Z.layout != SPARSE
+    centered, weights = options.fit_intercept, options.sample_weight
+    usable = penalty_given(options) and design.Z.layout != SPARSE
+    usable &= len(options.coef_init) == 0 and len(weights) == 0
     if usable:
-        design, usable = sampled_design(design, options.fit_intercept)
-        for value in plain_response(y, options.fit_intercept).values:
+        design, usable = sampled_design(design, centered, np.arange(min(len(y), 3)))
+        for value in plain_response(y, centered, weights).values:
             usable &= value != 0.0
     return Columns(design, np.empty(0), status.OK), usable
+
+
+@routine
+def penalty_size(design: Design, y: Array, options: Options, ranked: bool) -> int:
+    """The n of the theory's penalty, which is worked out only if some of that is needed."""
+    given = len(options.penalty_weights) > 0 if ranked else penalty_given(options)
+    return len(y) if given else effective_size(design, y, options.sample_weight)
 
 
 @kernel
@@ -83,19 +92,22 @@ def solve_convex(
     """
     Z = columns.design.Z
     n, d = Z.n_rows, Z.n_cols
-    response = plain_response(y, options.fit_intercept)
+    response = plain_response(y, options.fit_intercept, options.sample_weight)
     code = columns.status or response.status or options_status(options, d)
     if code or len(y) != n:
         return failure(n, d, code or status.BAD_SHAPE)
     given, noise = penalty_given(options), options.sigma / response.scale
     scaled = root or (not given and math.isnan(noise))
-    grid = sparsity_grid(n, d, 1 if given or ranked else options.sparsity, options.max_sparsity)
+    size = penalty_size(columns.design, y, options, ranked)
+    grid = sparsity_grid(size, d, 1 if given or ranked else options.sparsity, options.max_sparsity)
     alphas = np.empty(len(grid))
     for k in range(len(grid)):
-        alphas[k] = (1.0 if ranked else theory_penalty(n, d, grid[k])) * (1.0 if scaled else noise)
+        alphas[k] = (1.0 if ranked else theory_penalty(size, d, grid[k])) * (
+            1.0 if scaled else noise
+        )
     if given:
         alphas[0] = standard_alpha(response, options, root)
-    problem = new_problem(columns.design, response, options, ranked)
+    problem = new_problem(columns.design, response, options, ranked, size)
     tol, max_iter = stopping_rule(options)
     start = standard_start(Z, response, options)
     path = solve_path(problem, alphas, scaled, start, tol, max_iter)
@@ -106,11 +118,13 @@ def solve_convex(
     for k in range(len(grid)):
         sigmas[k], n_iter = math.sqrt(path.rss[k] / n), n_iter + path.n_iter[k]
         converged &= path.converged[k]
-    best = lepski_choice(grid, path.coefs, sigmas, n)
+    best = lepski_choice(grid, path.coefs, sigmas, size)
     coef, sigma = path.coefs[best], sigmas[best]
     if best != len(grid) - 1 or not path.has_residual:
         sigma = math.sqrt(update_residual(problem, coef) / n)
     alpha = alphas[best] * (sigma if scaled and not root else 1.0)
+    for i in range(len(problem.row_scale)):  # a weight does not change how large a residual looks
+        problem.residual[i] /= problem.row_scale[i]
     estimate = Estimate(
         coef,
         -dot(coef, problem.means),
@@ -147,4 +161,4 @@ def run_convex(
         solution = solve_convex(columns, y, options, root, ranked)
         if solution.status != status.X_NOT_FINITE:
             return solution
-    return solve_convex(convex_columns(design, options, None), y, options, root, ranked)
+    return solve_convex(convex_columns(design, options), y, options, root, ranked)

@@ -7,9 +7,8 @@ import numpy as np
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import copy
 from fastmom.solvers.convex.packed import packed_residual
-from fastmom.solvers.convex.problem import Problem, update_residual
+from fastmom.solvers.convex.problem import Problem, correlations, update_residual
 from fastmom.solvers.convex.working_set import WorkingSet, loss_gradient
-from fastmom.solvers.design import correlate
 
 # A point is on a line if it is this near, relative to its distance along it. Gradients then err
 # by about as much of their change, far below any tolerance on the gap.
@@ -76,7 +75,7 @@ def update_gradient(
         packed_residual(working.packed, problem.y, local, problem.residual)
     elif has_gram:
         update_residual(problem, coef)
-    copy(correlate(problem.design, problem.residual, False), gradient)
+    copy(correlations(problem), gradient)
     copy(coef, passes.coefs[passes.made[0] % 2])
     copy(gradient, passes.gradients[passes.made[0] % 2])
     passes.made[0] += 1

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import axpy, copy, dot, total_of
+from fastmom.kernels.linalg import axpy, copy, dot
 from fastmom.kernels.matrix import SPARSE, Matrix, gather, stored_shift
+from fastmom.solvers.convex.row_scale import add_intercept, intercept_dot, scale_rows
 
 # Buffers are too large, so that growth seldom packs a column again. Untouched pages cost nothing.
 ROOM, LEAST_ROOM = 4, 2**21
@@ -19,6 +20,7 @@ class Packed(NamedTuple):
     rows: Array  # of a sparse X. Unsigned, like `starts`: indexing then needs no test of the sign
     starts: Array
     means: Array  # of the columns as they are packed; zeros without an intercept
+    row_scale: Array  # which `values` include
 
 
 @routine
@@ -44,8 +46,14 @@ def pack(Z: Matrix, old: Packed, columns: Array, centered: bool) -> Packed:
             shift, scale = stored_shift(Z, j), Z.inv_scale[j]
             for e in range(len(line)):
                 line[e], where[e] = (x[e] - shift) * scale, indices[e]
-        means[k] = total_of(line) / n if centered else 0.0
-    return Packed(values, rows, starts, means)
+        scales = old.row_scale
+        if sparse and len(scales):
+            scales = np.empty(len(line))
+            for e in range(len(line)):
+                scales[e] = old.row_scale[Z.indices[Z.indptr[j] + e]]
+        scale_rows(scales, line)
+        means[k] = intercept_dot(scales, line) / n if centered else 0.0
+    return Packed(values, rows, starts, means, old.row_scale)
 
 
 @kernel
@@ -80,11 +88,8 @@ def column_axpy(packed: Packed, k: int, factor: float, out: Array) -> None:
 @kernel
 def packed_residual(packed: Packed, y: Array, coef: Array, out: Array) -> None:
     """out = y − (the centred columns) @ coef."""
-    offset = 0.0
-    for k in range(len(coef)):
-        offset += coef[k] * packed.means[k]
-    for i in range(len(y)):
-        out[i] = y[i] + offset
+    copy(y, out)
+    add_intercept(packed.row_scale, dot(coef, packed.means), out)
     for k in range(len(coef)):
         if coef[k] != 0.0:
             column_axpy(packed, k, -coef[k], out)

@@ -10,6 +10,7 @@ from fastmom.kernels.linalg import axpy, backward_solve, cholesky_append, copy, 
 from fastmom.kernels.prox import shrink
 from fastmom.solvers.convex.duality import penalty, relative_gap
 from fastmom.solvers.convex.packed import column_axpy, column_dot, packed_residual
+from fastmom.solvers.convex.row_scale import add_intercept
 from fastmom.solvers.convex.working_set import WorkingSet, loss_gradient
 
 MEMORY = 5  # sweeps between extrapolations
@@ -29,8 +30,7 @@ def _sweep(working: WorkingSet, level: float, coef: Array, everywhere: bool) -> 
         if coef[k] != old:
             column_axpy(packed, k, old - coef[k], residual)
             offset += (coef[k] - old) * packed.means[k]
-    for i in range(len(residual)):
-        residual[i] += offset
+    add_intercept(packed.row_scale, offset, residual)
 
 
 @kernel

@@ -8,18 +8,24 @@ import numpy as np
 from fastmom.jit import Array, routine
 from fastmom.kernels.linalg import copy, dot
 from fastmom.solvers.convex.duality import WHOLE_ROUNDING, Terms
-from fastmom.solvers.design import Design, combine
+from fastmom.solvers.convex.row_scale import add_intercept, scale_rows
+from fastmom.solvers.design import Design, combine, correlate
 from fastmom.solvers.options import Options
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import slope_weights
 from fastmom.solvers.units import standard_factors
+from fastmom.solvers.weights import relative_weights
 
 
 class Problem(NamedTuple):
-    """The intercept is implicit: y is centred, and a column once it joins the working set."""
+    """The intercept is implicit: y is centred, and a column once it joins the working set.
+
+    `y` and `residual` include the `row_scale`, and `design` does not.
+    """
 
     design: Design
     y: Array
+    row_scale: Array
     centered: bool
     terms: Terms
     means: Array  # of the columns that have joined
@@ -27,13 +33,22 @@ class Problem(NamedTuple):
 
 
 @routine
-def new_problem(design: Design, response: Response, options: Options, ranked: bool) -> Problem:
-    """The problem whose penalty at α = 1 is the one that `options` describes."""
-    n, d, y = design.Z.n_rows, design.Z.n_cols, response.values
+def new_problem(
+    design: Design, response: Response, options: Options, ranked: bool, size: int
+) -> Problem:
+    """The problem whose penalty at α = 1 is the one that `options` describes.
+
+    `size` is the effective sample size, for the theory's sorted-ℓ1 weights.
+    """
+    n, d, y = design.Z.n_rows, design.Z.n_cols, response.values.copy()
+    row_scale = relative_weights(options.sample_weight)
+    for i in range(len(row_scale)):
+        row_scale[i] = math.sqrt(row_scale[i])
+    scale_rows(row_scale, y)
     factors, weights = standard_factors(design.Z, options), np.empty(0)
     if ranked:
         given = options.penalty_weights
-        weights = np.empty(d) if len(given) else slope_weights(n, d, options.sparsity)
+        weights = np.empty(d) if len(given) else slope_weights(size, d, options.sparsity)
         copy(given, weights[: len(given)])
         top = weights[0]
         for j in range(d):
@@ -44,7 +59,7 @@ def new_problem(design: Design, response: Response, options: Options, ranked: bo
     terms = Terms(
         factors, weights, lengths, math.sqrt(dot(y, y)), WHOLE_ROUNDING, np.empty(d), np.empty(d)
     )
-    return Problem(design, y, options.fit_intercept, terms, np.zeros(d), np.empty(n))
+    return Problem(design, y, row_scale, options.fit_intercept, terms, np.zeros(d), np.empty(n))
 
 
 @routine
@@ -56,6 +71,16 @@ def update_residual(problem: Problem, coef: Array) -> float:
         count += coef[j] != 0.0
     residual, y, offset = problem.residual, problem.y, dot(coef, problem.means)
     combine(problem.design, support[:count], values[:count], False, residual)
+    scale_rows(problem.row_scale, residual)
+    add_intercept(problem.row_scale, -offset, residual)
     for i in range(len(residual)):
-        residual[i] = y[i] - (residual[i] - offset)
+        residual[i] = y[i] - residual[i]
     return dot(residual, residual)
+
+
+@routine
+def correlations(problem: Problem) -> Array:
+    """Each column's weighted product with `problem.residual`."""
+    weighted = problem.residual.copy() if len(problem.row_scale) else problem.residual
+    scale_rows(problem.row_scale, weighted)
+    return correlate(problem.design, weighted, False)

@@ -30,11 +30,12 @@ from fastmom.solvers.convex.working_set import (
 
 ROUGH_TOL = 1e-3  # enough for a round that is unlikely to be the last
 MANY = 32  # columns; when fewer enter, the ones that come along usually complete the support
+MAX_LENGTH = 1e60  # no sum of checked columns is longer; see `scaling.MAX_MISS`
 LARGEST_LEVEL = 1e295  # stays finite when multiplied by ‖r‖, so that level·0 is not NaN
 
 
 class Solutions(NamedTuple):
-    """By penalty. An `rss` of NaN says that X is not finite, or overflows as it is scaled."""
+    """By penalty. An `rss` of NaN says that X is not finite, or far out of its scale."""
 
     coefs: Array
     rss: Array
@@ -106,7 +107,7 @@ def solve_path(
         unit = min(alphas[k] * (math.sqrt(Z.n_rows) if root else Z.n_rows), LARGEST_LEVEL)
         last_objective = last_variance = math.nan
         while not problem.design.stop[0]:
-            if not math.isfinite(total_of(gradient) + total_of(working.terms.lengths)):
+            if not abs(total_of(gradient)) + total_of(working.terms.lengths) < MAX_LENGTH:
                 return Solutions(coefs, all_rss, n_iter, converged, False)
             level = unit * math.sqrt(variance) if root else unit
             gap, cutoff = relative_gap(terms, level, coef, gradient, rss, tol)
@@ -130,7 +131,7 @@ def solve_path(
             as_gram = steps < MAX_STEPS and (steps == 0 or exact)
             if count or as_gram != (len(working.gram) > 0):
                 working = enlarged(problem, working, count, as_gram)
-                if not math.isfinite(total_of(working.terms.lengths)):
+                if not total_of(working.terms.lengths) < MAX_LENGTH:
                     continue
             goal = Goal(unit, root, variance, least, accuracy, MAX_STEPS if as_gram else steps)
             solved, variance, rss = solve_restricted(problem, working, goal, coef)

@@ -1,7 +1,7 @@
-"""Centres and scales for a least-squares loss.
+"""Centres and scales for a least-squares loss. Nothing is clipped.
 
-The plain ones serve the arithmetic and change no result: they clip nothing, and cost at most a
-pass. `penalty_columns` are the units of a penalty that the library picks.
+They serve the arithmetic and change no result, except that a penalty which the library picks is
+in the units of `deviation_columns`.
 """
 
 import math
@@ -9,34 +9,35 @@ import math
 import numpy as np
 
 from fastmom.jit import Array, routine
-from fastmom.kernels.linalg import total_of
+from fastmom.kernels.linalg import dot, total_of
 from fastmom.kernels.matrix import gather, is_full
 from fastmom.solvers import status
 from fastmom.solvers.design import Design, correlate, rescaled
 from fastmom.solvers.standardize import Columns, Response
+from fastmom.solvers.weights import relative_weights
 
 # A sum of squares outside this range may have overflowed or lost digits. The column is then
 # measured again, in units of 1/RESCALE or RESCALE, where any finite float64 can be squared.
 SAFE_SQUARES, RESCALE = 1e280, 2.0**600
-# A robust scale is from a sample, and so within about this factor of a Gaussian column's own.
-SCALE_SLACK = 1.1
+# A scale from three rows may be this much too small. Products of four entries then stay in range.
+MAX_MISS = 1e30
 
 
 @routine
-def sampled_design(design: Design, centered: bool) -> tuple[Design, bool]:
-    """Centre and scale a raw design on its first three rows; and whether they showed every scale.
+def sampled_design(design: Design, centered: bool, rows: Array) -> tuple[Design, bool]:
+    """Centre and scale a raw design on up to three rows; and whether they showed every scale.
 
     A column whose scale they do not show gets an `inv_scale` of 0.
     """
-    n, d = design.Z.n_rows, design.Z.n_cols
+    d = design.Z.n_cols
     center, inv_scale, columns, count = np.zeros(d), np.zeros(d), np.empty(d, np.int64), 0
     for j in range(d):  # a sparse column's typical entry is 0
         columns[count] = j
         count += is_full(design.Z, j)
-    sample, shown = np.empty((count, min(n, 3))), 0
-    gather(design.Z, np.arange(min(n, 3)), columns[:count], sample)
+    sample, shown = np.empty((count, len(rows))), 0
+    gather(design.Z, rows, columns[:count], sample)
     for k in range(count):
-        a, b, c = sample[k, 0], sample[k, min(n, 3) // 2], sample[k, -1]
+        a, b, c = sample[k, 0], sample[k, len(rows) // 2], sample[k, -1]
         middle = max(min(a, b), min(max(a, b), c)) if centered else 0.0
         inverse = 1.0 / (abs(a - middle) + abs(b - middle) + abs(c - middle))
         usable = 0.0 < inverse < math.inf
@@ -46,50 +47,66 @@ def sampled_design(design: Design, centered: bool) -> tuple[Design, bool]:
 
 
 @routine
-def plain_columns(design: Design, centered: bool) -> Columns:
-    """Check a `sampled_design`, and scale to mean square 1 the columns that it does not serve."""
-    design, _ = sampled_design(design, centered)
-    n, d, inv_scale = design.Z.n_rows, design.Z.n_cols, design.Z.inv_scale
-    ones, unknown = np.ones(n), np.empty(d, np.bool_)
-    for j in range(d):
-        unknown[j], inv_scale[j] = inv_scale[j] == 0.0, inv_scale[j] or 1.0
-    squares, safe, finite = correlate(design, ones, True), True, True
+def _measured(design: Design, center: Array, weights: Array) -> Columns:
+    """A raw design at a weighted mean square of 1 about `center`; `weights` have mean 1."""
+    n, d = design.Z.n_rows, design.Z.n_cols
+    inv_scale, safe, finite = np.ones(d), True, True
+    design = rescaled(design, center, inv_scale)
+    squares = correlate(design, weights, True)
     for j in range(d):
         if not 1.0 / SAFE_SQUARES < squares[j] < SAFE_SQUARES:
-            inv_scale[j] = RESCALE if squares[j] < 1.0 else 1.0 / RESCALE
-            safe, unknown[j] = False, True
+            safe, inv_scale[j] = False, RESCALE if squares[j] < 1.0 else 1.0 / RESCALE
     if not safe:
-        squares = correlate(design, ones, True)
+        squares = correlate(design, weights, True)
     for j in range(d):
-        inverse = inv_scale[j] * (math.sqrt(n / squares[j]) if unknown[j] else 1.0)
+        inverse = inv_scale[j] * math.sqrt(n / squares[j])
         inv_scale[j] = inverse if inverse < math.inf else 0.0
         finite &= squares[j] < math.inf
-    return Columns(design, ones[:0], status.OK if finite else status.X_NOT_FINITE)
+    return Columns(design, weights[:0], status.OK if finite else status.X_NOT_FINITE)
 
 
 @routine
-def penalty_columns(robust: Columns) -> Columns:
-    """Robust scales, raised towards the root mean square where a column has heavy tails.
+def plain_columns(design: Design, centered: bool) -> Columns:
+    """Check a `sampled_design`, and scale to mean square 1 the columns that it does not serve."""
+    n = design.Z.n_rows
+    sampled = sampled_design(design, centered, np.arange(min(n, 3)))[0].Z
+    columns = _measured(design, sampled.center, np.ones(n))
+    inv_scale = columns.design.Z.inv_scale
+    for j in range(len(inv_scale)):
+        if 0.0 < sampled.inv_scale[j] < MAX_MISS * inv_scale[j]:
+            inv_scale[j] = sampled.inv_scale[j]
+    return columns
 
-    Least squares feels the whole column: under a smaller scale, noise alone would select it.
+
+@routine
+def deviation_columns(design: Design, centered: bool, sample_weight: Array) -> Columns:
+    """Columns of weighted standard deviation 1; of mean square 1 unless `centered`.
+
+    The centre is the heaviest row, within √n deviations of the mean: few digits cancel.
     """
-    Z = robust.design.Z
-    inv_scale = correlate(robust.design, np.ones(Z.n_rows), True)
-    for j in range(Z.n_cols):
-        inv_scale[j] = Z.inv_scale[j] / max(math.sqrt(inv_scale[j] / Z.n_rows) / SCALE_SLACK, 1.0)
-    return Columns(rescaled(robust.design, Z.center, inv_scale), robust.row_size, robust.status)
+    n = design.Z.n_rows
+    weights = relative_weights(sample_weight) if len(sample_weight) else np.ones(n)
+    center = sampled_design(design, centered, np.full(1, weights.argmax()))[0].Z.center
+    columns = _measured(design, center, weights)
+    if centered:
+        sums, inv_scale = correlate(columns.design, weights, False), columns.design.Z.inv_scale
+        for j in range(len(sums)):
+            variance = 1.0 - (sums[j] / n) ** 2
+            inv_scale[j] /= math.sqrt(variance) if variance > 0.0 else 1.0
+    return columns
 
 
 @routine
-def plain_response(y: Array, centered: bool) -> Response:
-    """Scale `y` to a size near 1, with mean 0 if `centered`, and check it."""
-    n, center, values = len(y), y[0] if centered else 0.0, np.empty(len(y))
+def plain_response(y: Array, centered: bool, sample_weight: Array) -> Response:
+    """Scale `y` to a size near 1, with a weighted mean of 0 if `centered`, and check it."""
+    n, weights, values = len(y), relative_weights(sample_weight), np.empty(len(y))
+    center = y[weights.argmax() if len(weights) else 0] if centered else 0.0
     for i in range(n):  # small enough that their sum cannot overflow
         values[i] = abs(0.5 * y[i] - 0.5 * center) * (1.0 / n)
-    scale = total_of(values) or 1.0
+    scale = (dot(weights, values) if len(weights) else total_of(values)) or 1.0
     for i in range(n):
         values[i] = (0.5 * y[i] - 0.5 * center) / scale * 2.0
-    mean = total_of(values) / n if centered else 0.0
+    mean = (dot(weights, values) if len(weights) else total_of(values)) / n if centered else 0.0
     for i in range(n):
         values[i] -= mean
     code = status.OK if scale < math.inf else status.Y_NOT_FINITE

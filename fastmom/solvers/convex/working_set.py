@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import add_products, axpy, copy, dot, total_of
+from fastmom.kernels.linalg import add_products, axpy, copy, dot
 from fastmom.kernels.matrix import SPARSE, Matrix, gather, stored_shift
 from fastmom.kernels.selection import select
 from fastmom.solvers.convex.costs import streams_gram
@@ -21,6 +21,7 @@ from fastmom.solvers.convex.packed import (
     packed_residual,
 )
 from fastmom.solvers.convex.problem import Problem
+from fastmom.solvers.convex.row_scale import intercept_dot, scale_rows
 from fastmom.solvers.design import PANEL_ROWS
 
 BLOCK = 32  # columns whose products are formed between looks at `stop`
@@ -42,7 +43,9 @@ class WorkingSet(NamedTuple):
 @routine
 def empty_working_set(problem: Problem) -> WorkingSet:
     none, values = np.empty(0, np.int64), np.empty(0)
-    packed = Packed(values, np.empty(0, np.uint32), np.empty(0, np.uint64), values)
+    packed = Packed(
+        values, np.empty(0, np.uint32), np.empty(0, np.uint64), values, problem.row_scale
+    )
     gram, active = np.empty((0, 0)), new_active_set(0, problem.design.stop)
     terms = Terms(values, values, values, 0.0, 0.0, values, values)
     return WorkingSet(none, terms, gram, values, active, packed, problem.y, problem.residual)
@@ -70,7 +73,9 @@ def _with_best_outsiders(columns: Array, terms: Terms, count: int) -> Array:
 
 
 @kernel
-def _add_panel(panel: Array, y: Array, first: int, working: WorkingSet, sums: Array) -> None:
+def _add_panel(
+    panel: Array, y: Array, row_scale: Array, first: int, working: WorkingSet, sums: Array
+) -> None:
     """Add some rows' share to the lower triangle, correlations and sums of columns `first` on."""
     for a in range(first, len(panel), BLOCK):
         if working.active.stop[0]:
@@ -78,7 +83,7 @@ def _add_panel(panel: Array, y: Array, first: int, working: WorkingSet, sums: Ar
         add_products(panel[a : a + BLOCK], panel, len(y), a, working.gram[a:])
     for a in range(first, len(panel)):
         working.correlation[a] += dot(y, panel[a])
-        sums[a] += total_of(panel[a, : len(y)])
+        sums[a] += intercept_dot(row_scale, panel[a, : len(y)])
 
 
 @routine
@@ -91,7 +96,10 @@ def _add_streamed(Z: Matrix, first: int, working: WorkingSet, sums: Array) -> No
         for i in range(count):
             rows[i] = top + i
         gather(Z, rows[:count], working.columns, panel)
-        _add_panel(panel, working.y[top : top + count], first, working, sums)
+        row_scale = working.packed.row_scale[top : top + count]
+        for k in range(len(panel) if len(row_scale) else 0):
+            scale_rows(row_scale, panel[k])
+        _add_panel(panel, working.y[top : top + count], row_scale, first, working, sums)
 
 
 @routine
@@ -119,7 +127,9 @@ def _extend_gram(problem: Problem, working: WorkingSet, first: int) -> None:
     elif Z.layout == SPARSE:
         _add_sparse(first, working, sums)
     else:
-        _add_panel(packed.values[: m * n].reshape(m, n), problem.y, first, working, sums)
+        _add_panel(
+            packed.values[: m * n].reshape(m, n), problem.y, problem.row_scale, first, working, sums
+        )
     for a in range(m if problem.centered else 0):
         if a < first:
             sums[a] = n * (packed.means[a] if len(packed.means) else problem.means[columns[a]])

@@ -115,5 +115,5 @@ def review(game: Game, coef: Array, pending: float) -> float:
         game.rate[DESCENT] = min(factor * game.rate[DESCENT], game.rate[ASCENT])
     moved = math.hypot(moved, pending)
     sigma = math.sqrt(game.variance[DESCENT])
-    error = sigma * math.sqrt(max(count_nonzero(coef), 1) / len(game.order))
+    error = sigma * math.sqrt(max(count_nonzero(coef), 1) / game.size)
     return moved / max(error, min(gap, MAX_GAP * sigma)) if moved > ROUNDING else 0.0

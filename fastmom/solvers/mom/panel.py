@@ -55,7 +55,7 @@ def solve_panel(
     for j in range(len(coef)):
         axpy(-coef[j], panel[j], residual)
         coefs[DESCENT, j] = coefs[ASCENT, j] = coef[j]
-    game = new_game(blocks, rows[: max(n_rows, 1)], residual, sigma)
+    game = new_game(blocks, rows[: max(n_rows, 1)], residual, sigma, residual[:0])
     rule = Sweep(panel, coefs, Norm(L1, thresholds, rows[:0], 0, residual[:0]))
     n_iter, converged = 0, False
     while n_iter < max_iter and not (converged or stop[0]):

@@ -43,7 +43,7 @@ def block_count(n_rows: int, n_cols: int, sparsity: int, outlier_fraction: float
 def _sigma_bound(problem: Problem, blocks: Blocks) -> float:
     """The MOM standard deviation of the centred y (Corollary 4.6), with a margin."""
     n = len(problem.y)
-    game = new_game(blocks, np.arange(n), problem.y, math.inf)
+    game = new_game(blocks, np.arange(n), problem.y, math.inf, problem.sample_weight)
     draw_and_score(game, problem.design.threads, DESCENT, 0.0)
     update_variance(game, DESCENT)
     return SIGMA_MAX_MARGIN * math.sqrt(game.variance[DESCENT])
@@ -60,7 +60,7 @@ def plan_for(
     root, alpha = options.root, standard_alpha(response, common, options.root)
     if not penalty_given(common):
         root = root or math.isnan(noise)
-        alpha = 1.0 if is_ranked(options) else theory_penalty(n, d, sparsity)
+        alpha = 1.0 if is_ranked(options) else theory_penalty(problem.size, d, sparsity)
         alpha *= 1.0 if root else noise
     sigma_max = options.sigma_max / response.scale
     if math.isnan(sigma_max):
@@ -78,7 +78,7 @@ def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Pl
         find_start(problem, common.seed)
     given, noise = penalty_given(common), common.sigma / response.scale
     known = max(common.sparsity, 1) if given or is_ranked(options) else common.sparsity
-    grid, best = sparsities(n, d, known, common.max_sparsity), 0
+    grid, best = sparsities(problem.size, d, known, common.max_sparsity), 0
     needs_noise = not (options.root or given) and math.isnan(noise)
     if len(grid) > 1 or needs_noise:
         coefs, sigmas = np.empty((len(grid), d)), np.empty(len(grid))
@@ -86,6 +86,6 @@ def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Pl
             fit = solve(problem, plan_for(problem, response, options, grid[k], noise))
             copy(fit.coef, coefs[k])
             sigmas[k] = fit.noise
-        best = lepski_choice(grid, coefs, sigmas, n)
+        best = lepski_choice(grid, coefs, sigmas, problem.size)
         noise = sigmas[best] if needs_noise else noise
     return plan_for(problem, response, options, grid[best], noise)

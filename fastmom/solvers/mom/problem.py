@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmom.jit import Array, routine
 from fastmom.kernels.selection import select
+from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, rescaled
 from fastmom.solvers.mom.game import Blocks, wild_factor
 from fastmom.solvers.mom.losses import Loss
@@ -13,11 +14,14 @@ from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import Columns, Response
 from fastmom.solvers.units import standard_factors, standard_start
+from fastmom.solvers.weights import relative_weights
 
 
 class Problem(NamedTuple):
     design: Design  # with the penalty's stretch in its scales
     y: Array
+    sample_weight: Array  # of mean 1; empty for equal weights
+    size: int  # the effective number of rows
     row_size: Array  # infinite for a row that the start has barred
     fit_intercept: bool
     penalty: Penalty
@@ -40,13 +44,16 @@ class Plan(NamedTuple):
 @routine
 def new_problem(columns: Columns, response: Response, options: MomOptions) -> Problem:
     Z, common = columns.design.Z, options.common
-    penalty = new_penalty(standard_factors(Z, common), options, Z.n_rows)
+    size = effective_size(columns.design, response.values, common.sample_weight)
+    penalty = new_penalty(standard_factors(Z, common), options, size)
     inv_scale = np.empty(Z.n_cols)
     for j in range(Z.n_cols):
         inv_scale[j] = Z.inv_scale[j] * penalty.stretch[j]
     return Problem(
         rescaled(columns.design, Z.center, inv_scale),
         response.values,
+        relative_weights(common.sample_weight),
+        size,
         columns.row_size.copy(),
         common.fit_intercept,
         penalty,

@@ -59,7 +59,7 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     copy(start, work.rule.coef[DESCENT])
     copy(start, work.rule.coef[ASCENT])
-    game = new_game(plan.blocks, rows, residual, math.inf)
+    game = new_game(plan.blocks, rows, residual, math.inf, problem.sample_weight)
     choose_rows(game, plan.loss, problem.design.threads, DESCENT)
     if plan.loss.root and plan.blocks.n_blocks == 1:
         game.sigma_range[:, FLOOR] = FLOOR_STEP * math.sqrt(game.variance[DESCENT])

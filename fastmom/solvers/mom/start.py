@@ -112,7 +112,7 @@ def _leading_position(problem: Problem, rows: Array) -> Array:
 @kernel
 def _start_penalty(problem: Problem) -> float:
     """The theory's at a middling sparsity, whatever the caller's: a weak one would overfit."""
-    n, d, norm = len(problem.y), len(problem.start), problem.penalty.norm
+    n, d, norm = problem.size, len(problem.start), problem.penalty.norm
     sparsity, total = math.ceil(math.sqrt(min(n, d))), 0.0
     weights = norm.weights[: 2 * sparsity if norm.kind == SORTED_L1 else d]
     for weight in weights:

@@ -28,7 +28,21 @@ class RobustFit(NamedTuple):
 def _with_factors(options: Options, factors: Array) -> Options:
     """Options under which the library picks the penalty, with these factors."""
     nan, none = math.nan, factors[:0]
-    return Options(options.fit_intercept, options.seed, nan, 0, 0, nan, factors, none, none, 0, nan)
+    return Options(
+        options.fit_intercept,
+        options.seed,
+        nan,
+        0,
+        0,
+        nan,
+        factors,
+        none,
+        none,
+        0,
+        nan,
+        options.sample_weight,
+        options.blocks,
+    )
 
 
 @routine
