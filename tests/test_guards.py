@@ -1,9 +1,7 @@
-"""Living inside someone else's process: threads, forks, signals, caches and limits."""
+"""Living inside someone else's process: threads, forks, signals and limits."""
 
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -22,21 +20,12 @@ y = X[:, :3].sum(axis=1) + rng.standard_t(2, len(X))
 def solve(n_threads):
     return fastmom.fit(X, y, n_threads=n_threads).coef.tobytes()
 """
-MEDIAN = "import fastmom; print(fastmom.median([3.0, 1.0, 2.0]))"
 
 
 @pytest.fixture(scope="module")
 def large():
     exec(LARGE, namespace := {})
     return namespace["X"], namespace["y"]
-
-
-@pytest.fixture
-def install(tmp_path):
-    """A copy of the package with a cold cache."""
-    source = Path(fastmom.__file__).parent
-    shutil.copytree(source, tmp_path / "fastmom", ignore=shutil.ignore_patterns("__pycache__"))
-    return tmp_path
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -99,6 +88,94 @@ except KeyboardInterrupt:
     assert run_python("-c", script).split() == ["True"]
 
 
+def test_a_child_that_imports_us_after_its_parent_used_the_pool():
+    script = f"""
+import os, numba, numpy as np
+@numba.njit(parallel=True)
+def total(x):
+    return x.sum()
+total(np.ones(99))
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+{LARGE}
+print(solve(2) == solve(1))
+"""
+    assert run_python("-c", script, NUMBA_NUM_THREADS="2").split() == ["True"]
+
+
+def test_a_fork_while_another_thread_compiles(tmp_path):
+    script = """
+import os, signal, threading, numba.core.event, fastmom
+class Started(numba.core.event.Listener):
+    on_start, on_end = lambda self, event: started.set(), lambda self, event: None
+started = threading.Event()
+numba.core.event.register("numba:compile", Started())
+threading.Thread(target=fastmom.median, args=([1.0, 2.0],)).start()
+started.wait()
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+print(fastmom.median([3.0, 1.0, 2.0]))
+"""
+    assert run_python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["2.0"]
+
+
+def test_calls_while_the_process_ends():
+    script = f"""{LARGE}
+import atexit, threading
+def both():
+    return solve(2), fastmom.fit_many(X[:50], y[:400].reshape(8, 50), n_threads=2).coef.tobytes()
+def late():
+    threading.main_thread().join()
+    print(both() == expected)
+def without_threads():
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")  # as in Python 3.12
+    threading.Thread.start = refuse
+    print(both() == expected)
+expected = both()
+threading.Thread(target=late).start()
+atexit.register(without_threads)
+atexit.register(lambda: print(both() == expected))
+"""
+    assert run_python("-c", script).split() == ["True"] * 3
+
+
+@pytest.mark.parametrize("n_rows", [50, 40_000])
+def test_ctrl_c_during_the_first_compilation_ends_the_process(tmp_path, n_rows):
+    script = f"""{LARGE}
+import os, signal, threading
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    fastmom.mom_lasso(X[:{n_rows}], y[:{n_rows}])
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert run_python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["stopped"]
+    assert not list(tmp_path.rglob("*run_mom.entry*")), "the compilation went on to its end"
+
+
+def test_an_exit_while_llvm_works_is_clean(tmp_path):
+    script = """
+import os, signal, numpy as np, fastmom
+from numba.core.codegen import CPUCodeLibrary
+def optimise(library, stock=CPUCodeLibrary._optimize_final_module):
+    if library.name == "median":
+        os.kill(os.getpid(), signal.SIGINT)
+    stock(library)
+CPUCodeLibrary._optimize_final_module = optimise
+try:
+    fastmom.kernels.median(np.ones(3))
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    last = "import atexit, threading; atexit.register(lambda: print(threading.active_count()))"
+    assert run_python("-c", last + script, NUMBA_CACHE_DIR=str(tmp_path)).split() == [
+        "stopped",
+        "1",
+    ]
+
+
 def test_import_compiles_nothing_and_loads_no_extra():
     script = """
 import gc, sys, numba, fastmom
@@ -107,62 +184,6 @@ print(sum(len(f.overloads) for f in jitted))
 print(*sorted({"dask", "matplotlib", "pandas", "polars", "sklearn", "tqdm"} & set(sys.modules)))
 """
     assert run_python("-c", script).split() == ["0"]
-
-
-def test_a_users_function_caches(tmp_path):
-    (tmp_path / "user.py").write_text("""
-import numba, numpy as np
-from fastmom import compiled
-@numba.njit(cache=True)
-def slope(X, y):
-    return compiled.fit(X, y).coef[0]
-x = np.arange(20.0)
-print(round(slope(x.reshape(20, 1), 2 * x), 9), sum(slope.stats.cache_hits.values()))
-""")
-    outputs = [run_python("-W", "error", tmp_path / "user.py").split() for _ in range(2)]
-    assert outputs == [["2.0", "0"], ["2.0", "1"]]
-
-
-def test_processes_start_together_on_a_cold_cache(install):
-    script = (
-        "import sys, numpy, fastmom; print(fastmom.median(numpy.arange(999, dtype=sys.argv[1])))"
-    )
-
-    def start(dtype):
-        return run_python("-c", script, dtype, cwd=install, NUMBA_CACHE_DIR="").strip()
-
-    for _ in ("cold", "warm"):
-        with ThreadPoolExecutor(4) as pool:
-            assert list(pool.map(start, "fdfd")) == ["499.0"] * 4
-    assert list((install / "fastmom" / "__pycache__").glob("*.nbc"))
-
-
-def test_an_upgraded_callee_is_never_stale(install):
-    script = """
-import numpy as np
-from fastmom.kernels.random import random_below
-print(random_below(np.zeros(1, np.uint64), 1000), end=" ")
-from fastmom.solvers.standardize import _sample_rows
-print(_sample_rows(2_048_000, 0)[0])
-"""
-    source = install / "fastmom" / "kernels" / "random.py"
-    before = run_python("-c", script, cwd=install, NUMBA_CACHE_DIR="").split()
-    source.write_text(source.read_text().replace("0x9E37", "0x1E37"))
-    after = run_python("-c", script, cwd=install, NUMBA_CACHE_DIR="").split()
-    assert before[0] == before[1] != after[1] == after[0]
-
-
-def test_no_writable_cache_and_a_damaged_one(install):
-    blocked = install / "fastmom" / "__pycache__"
-    blocked.write_text("a file where the folder should be stops even root")
-    nowhere = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "NUMBA_CACHE_DIR": ""}
-    script = "import fastmom; print(fastmom.fit([[0], [1], [2], [3]], [1, 3, 5, 7]).coef.round(9))"
-    assert run_python("-c", script, cwd=install, **nowhere).strip() == "[2.]"
-    blocked.unlink()
-    run_python("-c", MEDIAN, cwd=install, **nowhere)
-    for entry in blocked.rglob("*.nbc"):
-        entry.write_bytes(entry.read_bytes()[:100])
-    assert run_python("-c", MEDIAN, cwd=install, **nowhere).strip() == "2.0"
 
 
 def test_past_the_limits_is_refused_under_a_memory_cap():

@@ -19,7 +19,7 @@ from fastmom.solvers.workspace import Workspace
 
 
 def _borrow(X: Array) -> Source:
-    raise NotImplementedError("only for compiled code")
+    return _borrow_by_type(numba.typeof(X))(X)
 
 
 @by_type(_borrow, allocates=True)
@@ -41,7 +41,7 @@ def _check_real(array: Any, name: str) -> None:
 
 def vector(values: Array | None) -> Array:
     """A read-only float64 vector; empty for None."""
-    raise NotImplementedError("only for compiled code")
+    return _vector_by_type(numba.typeof(values))(values)
 
 
 @by_type(vector, allocates=True)
@@ -101,7 +101,7 @@ def kept_factors(keep: Array | None, n_cols: int, max_sparsity: int) -> Array:
 
 
 def _indices(keep: Array, n_cols: int) -> Array:
-    raise NotImplementedError("only for compiled code")
+    return _indices_by_type(numba.typeof(keep), numba.typeof(n_cols))(keep, n_cols)
 
 
 @by_type(_indices, allocates=True)

@@ -15,7 +15,7 @@ import math
 
 from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.linalg import DEPENDENT, axpy, copy, dot
-from fastmom.kernels.norms import Norm, prox
+from fastmom.kernels.norms import Norm, penalty_fits, prox
 from fastmom.kernels.panel import add_column, copy_row, dot_columns
 from fastmom.kernels.products import add_lines, dot_lines
 from fastmom.kernels.steps import (
@@ -190,7 +190,8 @@ def _balance(block: Block, coef: Array, memory: Memory) -> None:
 def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
     """One ADMM step; `coef` is the sparse iterate z. On a new memory, a dry run first sets u."""
     m, n = block.columns.shape
-    if not lengths_match(block, coef, memory) or len(memory.system) != min(m, n) * (min(m, n) + m):
+    fits = lengths_match(block, coef, memory) and penalty_fits(norm, m)
+    if not fits or len(memory.system) != min(m, n) * (min(m, n) + m):
         return False
     point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
     for _ in range(2 if memory.state[COUNT] == 0.0 else 1):

@@ -4,7 +4,7 @@ import math
 
 from numba import prange
 
-from fastmom.jit import Array, kernel, signed, threaded
+from fastmom.jit import Array, holds, kernel, require_floats, signed, threaded
 from fastmom.kernels.lanes import LANES, average_lanes
 from fastmom.kernels.linalg import total_of
 from fastmom.kernels.selection import select
@@ -40,6 +40,7 @@ def block_means(x: Array, out: Array) -> None:
 
     Sums are kept in float64, so float64 blocks overflow when their sum passes 1.8e308.
     """
+    require_floats(out)
     if len(out):
         size = len(x) // len(out)
         longer = len(x) - size * len(out)
@@ -72,11 +73,11 @@ def block_quantile(scores: Array, level: float) -> float:
 def median_block(scores: Array, scratch: Array) -> int:
     """The first block whose score is the lower median. NaN counts as the largest score.
 
-    `scratch` has the type of `scores`, or float64. Returns -1 if it is too short, or if there
-    are no scores.
+    `scratch` has the type of `scores`, or float64. Returns -1 if not, if it is too short, or if
+    there are no scores.
     """
     n = len(scores)
-    if n == 0 or len(scratch) < n:
+    if n == 0 or len(scratch) < n or not holds(scratch, scores.dtype):
         return -1
     for k in range(n):
         scratch[k] = scores[k]

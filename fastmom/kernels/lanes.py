@@ -158,8 +158,8 @@ def _split_lanes(
     return b.ctpop(mask)
 
 
-def _sorting_network(width: int) -> Any:
-    """Make `sort_lanes(x, at, count)`, which sorts 1 to `width` elements without a branch."""
+def _sorting_network(name: str, width: int) -> Any:
+    """Make `name(x, at, count)`, which sorts 1 to `width` elements without a branch."""
 
     def sort_lanes(x: Array, at: int, count: int) -> None:
         x[at : at + count] = x[at + np.argsort(_keys(x[at : at + count]))]
@@ -181,12 +181,14 @@ def _sorting_network(width: int) -> Any:
                 keys = e.shuffle(low, high, lanes + width * (ranks > ranks ^ distance))
         e.store(x, at, _emit_values(e, x, e.shuffle(keys, keys, lane_of)), count)
 
+    sort_lanes.__qualname__ = name  # a pickled caller finds it again, with its vector code
     return sort_lanes
 
 
 # Two and eight registers of AVX-512; there, either network costs about one round of partitioning.
 SAMPLE, SHORT = 2 * LANES, 8 * LANES
-sort_sample, sort_short = _sorting_network(SAMPLE), _sorting_network(SHORT)
+sort_sample = _sorting_network("sort_sample", SAMPLE)
+sort_short = _sorting_network("sort_short", SHORT)
 
 
 def average_lanes(x: Array, at: int, size: int, out: Array, to: int) -> None:

@@ -3,8 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, by_type, inlined, kernel
-from fastmom.kernels.prox import group_soft_threshold, prox_sorted_l1, shrink, sorted_l1_norm
+from fastmom.jit import Array, by_type, inlined, kernel, require_floats
+from fastmom.kernels.prox import (
+    group_soft_threshold,
+    prox_sorted_l1,
+    shrink,
+    sorted_l1_fits,
+    sorted_l1_norm,
+)
 
 L1, SORTED_L1, GROUP = range(3)
 
@@ -32,8 +38,23 @@ def _run_end(labels: Array, start: int) -> int:
 
 
 @inlined
-def norm_prox(norm: Norm, v: Array, scale: float) -> None:
-    """v ← argmin ½‖x − v‖² + scale·norm(x), over the x that meet the sign constraint."""
+def _norm_fits(norm: Norm, length: int) -> bool:
+    """Whether the norm has all that its kind needs, for a vector of this length."""
+    n = min(length, len(norm.weights))
+    if norm.kind == SORTED_L1:
+        return sorted_l1_fits(n, norm.weights, norm.scratch)
+    return norm.kind == L1 or (norm.kind == GROUP and len(norm.labels) >= n)
+
+
+@inlined
+def norm_prox(norm: Norm, v: Array, scale: float) -> bool:
+    """v ← argmin ½‖x − v‖² + scale·norm(x), over the x that meet the sign constraint.
+
+    Returns False, with `v` untouched, for an unknown kind or labels or scratch that do not fit.
+    """
+    require_floats(v)
+    if not _norm_fits(norm, len(v)):
+        return False
     for j in range(min(norm.n_positive, len(v))):
         v[j] = max(v[j], 0.0)
     head, start = v[: len(norm.weights)], 0
@@ -47,14 +68,17 @@ def norm_prox(norm: Norm, v: Array, scale: float) -> None:
     else:
         for j in range(len(head)):
             head[j] = shrink(head[j], scale * norm.weights[j])
+    return True
 
 
 @kernel
 def norm_value(norm: Norm, coef: Array) -> float:
-    """The norm of `coef`."""
+    """The norm of `coef`; NaN for an unknown kind, or labels or scratch that do not fit."""
     head, start, total = coef[: len(norm.weights)], 0, 0.0
     if norm.kind == SORTED_L1:
         return sorted_l1_norm(head, norm.weights, norm.scratch)
+    if not _norm_fits(norm, len(coef)):
+        return math.nan
     while start < len(head):
         end = _run_end(norm.labels, start) if norm.kind == GROUP else start + 1
         squares = 0.0
@@ -63,6 +87,16 @@ def norm_value(norm: Norm, coef: Array) -> float:
         total += norm.weights[start] * math.sqrt(squares)
         start = end
     return total
+
+
+def penalty_fits(penalty: Any, length: int) -> bool:
+    """Whether `prox` will apply the penalty to a vector of this length."""
+    return callable(penalty) or _norm_fits(penalty, length)
+
+
+@by_type(penalty_fits)
+def _penalty_fits(penalty: Any, length: Any) -> Any:
+    return lambda penalty, length: _norm_fits(penalty, length)
 
 
 def prox(penalty: Any, v: Array, scale: float) -> None:

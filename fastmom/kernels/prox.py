@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, kernel
+from fastmom.jit import Array, holds, kernel, require_floats
 from fastmom.kernels.isotonic import pool_violators, screen
 from fastmom.kernels.sorting import MAX_ARGSORT, argsort, sort
 
@@ -22,6 +22,7 @@ def shrink(value: float, threshold: float) -> float:
 @kernel
 def soft_threshold(v: Array, threshold: float) -> None:
     """v ← the prox of threshold·‖·‖₁ at v."""
+    require_floats(v)
     for i in range(len(v)):
         v[i] = shrink(v[i], threshold)
 
@@ -29,6 +30,7 @@ def soft_threshold(v: Array, threshold: float) -> None:
 @kernel
 def group_soft_threshold(v: Array, threshold: float) -> None:
     """v ← the prox of threshold·‖·‖₂ at v, for the entries of one group."""
+    require_floats(v)
     peak, squares = _TINY, 0.0
     for i in range(len(v)):
         peak = max(peak, abs(v[i]))
@@ -43,8 +45,12 @@ def group_soft_threshold(v: Array, threshold: float) -> None:
 
 @kernel
 def sorted_l1_norm(v: Array, weights: Array, scratch: Array) -> float:
-    """Σ weightsⱼ·|v|₍ⱼ₎, largest first. NaN if `weights` or `scratch` is shorter than `v`."""
-    if min(len(weights), len(scratch)) < len(v):
+    """Σ weightsⱼ·|v|₍ⱼ₎, largest first.
+
+    NaN if `weights` or `scratch` is shorter than `v`, or if `scratch` cannot hold its values.
+    """
+    fits = holds(scratch, v.dtype) and holds(scratch, np.float32)  # for the signs too
+    if not fits or min(len(weights), len(scratch)) < len(v):
         return math.nan
     count = 0
     for i in range(len(v)):
@@ -58,16 +64,23 @@ def sorted_l1_norm(v: Array, weights: Array, scratch: Array) -> float:
 
 
 @kernel
+def sorted_l1_fits(n: int, weights: Array, scratch: Array) -> bool:
+    """Whether `prox_sorted_l1` takes these for a vector of length n."""
+    roomy = holds(scratch, np.float64) and len(scratch) >= SORTED_L1_SCRATCH * n
+    return roomy and n <= min(len(weights), MAX_ARGSORT)
+
+
+@kernel
 def prox_sorted_l1(v: Array, weights: Array, scale: float, scratch: Array) -> int:
     """v ← argmin ½‖x − v‖² + scale·Σ weightsⱼ·|x|₍ⱼ₎, for non-increasing weights ≥ 0.
 
-    Returns the number of non-zeros; or -1, with `v` untouched, if `weights` is shorter than `v`
-    or the contiguous float64 `scratch` is shorter than `SORTED_L1_SCRATCH * len(v)`.
+    Returns the number of non-zeros; or -1, with `v` untouched, if `weights` is shorter than `v`,
+    or the contiguous `scratch` is not float64 or is shorter than `SORTED_L1_SCRATCH * len(v)`.
     Only entries that may survive are sorted. A NaN in `v` stays where it is.
     """
+    require_floats(v)
     n = len(v)
-    fits = scratch.itemsize == 8 and len(scratch) >= SORTED_L1_SCRATCH * n
-    if not fits or len(weights) < n or n > MAX_ARGSORT:
+    if not sorted_l1_fits(n, weights, scratch):
         return -1
     indices = scratch[2 * n : 4 * n].view(np.int64)
     m = screen(v, weights, scale, scratch[:n], indices[:n], indices[n:])

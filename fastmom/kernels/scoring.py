@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import prange
 
-from fastmom.jit import Array, inlined, kernel, signed, threaded
+from fastmom.jit import Array, holds, inlined, kernel, require_floats, signed, threaded
 from fastmom.kernels.lanes import SHORT
 from fastmom.kernels.selection import select
 
@@ -70,6 +70,8 @@ def score_blocks(
     out of range counts as the last row. `threads` is None for the serial version, or an integer
     for the one that shares the blocks among Numba's threads.
     """
+    require_floats(losses)
+    require_floats(scores)
     none = losses[:0]
     score_stretches(threads, order, _EQUAL, none, residual, rival, handicap, losses, scores, none)
 
@@ -78,10 +80,10 @@ def score_blocks(
 def central_range(scores: Array, window: int, scratch: Array) -> tuple[float, float]:
     """The least and the greatest of the `window` central scores; NaN if there are not that many.
 
-    With a window of 1 both are the lower median. `scratch` must be as long as `scores`.
+    With a window of 1 both are the lower median. `scratch` must be able to hold `scores`.
     """
     n = len(scores)
-    if not 1 <= window <= n <= len(scratch):
+    if not 1 <= window <= n <= len(scratch) or not holds(scratch, scores.dtype):
         return math.nan, math.nan
     for k in range(n):
         scratch[k] = scores[k]

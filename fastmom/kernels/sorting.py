@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmom.jit import Array, kernel
+from fastmom.jit import Array, holds, kernel
 from fastmom.kernels.lanes import SAMPLE, SHORT, highest_key, key_at, sort_short, stack_buffer
 from fastmom.kernels.partition import HALVE, choose_bound, partition
 
@@ -39,12 +39,12 @@ def sort(x: Array) -> None:
 def argsort(x: Array, order: Array) -> bool:
     """Fill the start of the int64 `order` with the indices that sort `x`; ties keep their order.
 
-    Returns False, and does nothing, if `order` is shorter than `x` or `x` is past `MAX_ARGSORT`.
+    Returns False, and does nothing, for another type, too short an `order`, or past `MAX_ARGSORT`.
     An index takes the place of its key's low bits, so that one plain sort moves both. The rare
     runs that agree in all other bits are then sorted by the low ones.
     """
     n, bits = len(x), 0
-    if len(order) < n or n > MAX_ARGSORT or order.itemsize < 8:
+    if len(order) < n or n > MAX_ARGSORT or not holds(order, np.int64):
         return False
     while 1 << bits < n:
         bits += 1

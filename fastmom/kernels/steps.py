@@ -1,7 +1,8 @@
 """First-order steps on ½·Σ weightsᵢ·residualᵢ² + level·norm(coef), for one block of rows.
 
 A step updates `coef` and the block's residual together. It returns False, having changed
-nothing, if the lengths of its arguments do not match. `kernels.admm` has the ADMM step.
+nothing, if the lengths of its arguments do not match or the norm does not fit (see `norm_prox`).
+`kernels.admm` has the ADMM step.
 """
 
 import math
@@ -9,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, inlined, kernel, reducer, routine, signed
+from fastmom.jit import Array, inlined, kernel, reducer, require_floats, routine, signed
 from fastmom.kernels.linalg import axpy, copy, dot
-from fastmom.kernels.norms import Norm, prox
+from fastmom.kernels.norms import L1, Norm, penalty_fits, prox
 from fastmom.kernels.panel import add_column, add_columns, column_moments, dot_columns
 from fastmom.kernels.prox import shrink
 
@@ -73,11 +74,19 @@ def step_memory(columns: Array, accelerated: bool, admm: bool) -> Memory:
 
 
 @inlined
+def _block_fits(block: Block, coef: Array) -> bool:
+    require_floats(coef)
+    require_floats(block.residual)
+    m, n = block.columns.shape
+    return len(coef) == m and len(block.weights) == len(block.residual) == n
+
+
+@inlined
 def lengths_match(block: Block, coef: Array, memory: Memory) -> bool:
+    require_floats(memory.by_column)
     m, n = block.columns.shape
     return (
-        len(coef) == m
-        and len(block.weights) == len(block.residual) == n
+        _block_fits(block, coef)
         and memory.by_column.shape == (5, m)
         and memory.by_row.shape == (3, n)
         and len(memory.state) == 3
@@ -175,7 +184,7 @@ def proximal_gradient_step(
     block: Block, norm: Norm, level: float, coef: Array, memory: Memory
 ) -> bool:
     """coef ← prox(coef − stride·gradient), with backtracking: ISTA, or FISTA if `accelerated`."""
-    if not lengths_match(block, coef, memory):
+    if not (lengths_match(block, coef, memory) and penalty_fits(norm, len(coef))):
         return False
     if memory.accelerated:
         _coast(block, coef, memory)
@@ -205,7 +214,7 @@ def _extend_probe(coef: Array, point: Array) -> None:
 @inlined
 def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
     """A shrinking stride against the subgradient of least norm. Entries stop at exactly zero."""
-    if not lengths_match(block, coef, memory):
+    if not (lengths_match(block, coef, memory) and penalty_fits(norm, len(coef))):
         return False
     descent_direction(block, memory)
     _lengthen_stride(memory)
@@ -225,11 +234,10 @@ def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory
 
 @kernel
 def coordinate_step(block: Block, norm: Norm, level: float, coef: Array) -> bool:
-    """Minimise over each coefficient in turn, with `norm.weights` as those of an ℓ1 norm."""
-    m, n = block.columns.shape
-    if not (len(coef) == m and len(block.weights) == len(block.residual) == n):
+    """Minimise over each coefficient in turn. Only an `L1` norm fits: no other is separable."""
+    if norm.kind != L1 or not _block_fits(block, coef):
         return False
-    for j in range(m):
+    for j in range(len(coef)):
         slope, curvature = column_moments(block.columns, j, block.weights, block.residual)
         threshold = level * norm.weights[j] if j < len(norm.weights) else 0.0
         pull = shrink(coef[j] * curvature + slope, threshold)

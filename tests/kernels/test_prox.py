@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -69,10 +70,34 @@ def test_sorted_l1_kernels_stay_in_their_buffers(v, weights, scale, slack):
     assert np.isnan(result[np.isnan(v)]).all()
 
 
-def test_sorted_l1_prox_refuses_a_short_scratch():
+@pytest.mark.parametrize("scratch", [np.empty(15), np.empty(16, np.int64)])
+def test_sorted_l1_prox_refuses_a_scratch_that_is_short_or_of_another_type(scratch):
     v = np.ones(4)
-    assert kernels.prox_sorted_l1(v, np.ones(4), 1.0, np.empty(15)) == -1
+    assert kernels.prox_sorted_l1(v, np.ones(4), 1.0, scratch) == -1
     assert_array_equal(v, 1)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_no_kernel_rounds_its_values_into_a_scratch(dtype):
+    v, scratch = np.array([0.1, 0.0, 0.3]), np.empty(3, dtype)
+    assert np.isnan(kernels.sorted_l1_norm(v, np.ones(3), scratch))
+    assert np.isnan(kernels.central_range(v, 1, scratch)).all()
+    assert kernels.median_block(v, scratch) == -1
+    assert not kernels.argsort(v, np.empty(3, np.uint64))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda out: kernels.soft_threshold(out, 0.5),
+        lambda out: kernels.group_soft_threshold(out, 0.5),
+        lambda out: kernels.prox_sorted_l1(out, np.ones(3), 0.5, np.empty(12)),
+        lambda out: kernels.block_means(np.ones(6), out),
+    ],
+)
+def test_integer_outputs_do_not_compile(call):
+    with pytest.raises(numba.TypingError, match="writes only to float32 or float64, got int64"):
+        call(np.arange(3))
 
 
 @seeded

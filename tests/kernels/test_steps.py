@@ -92,8 +92,18 @@ def test_group_norm_with_a_sign_constraint_and_a_free_tail():
         np.array([3, -4, 2, -7.0]),
     )
     assert kernels.norm_value(norm, v) == 5 + 6
-    kernels.norm_prox(norm, v, 2.5)
+    assert kernels.norm_prox(norm, v, 2.5)
     np.testing.assert_allclose(v, [1.5, -2, 0, -7])
+
+
+@pytest.mark.parametrize("kind", [kernels.SORTED_L1, kernels.GROUP, 3])
+@pytest.mark.parametrize("solver", STEPS)
+def test_a_norm_that_does_not_fit_is_never_dropped(solver, kind):
+    block, _, coef, memory = problem(solver, 6, 30)
+    norm, before = l1(6)._replace(kind=kind, n_positive=6), np.r_[coef, block.residual]
+    assert not STEPS[solver](block, norm, LEVEL, coef, memory)
+    assert not kernels.norm_prox(norm, coef, LEVEL) and np.isnan(kernels.norm_value(norm, coef))
+    np.testing.assert_array_equal(np.r_[coef, block.residual], before)
 
 
 @pytest.mark.parametrize("solver", STEPS)
@@ -114,6 +124,8 @@ def test_any_arguments_stay_inside(solver, sizes, kind, fill):
     memory = kernels.step_memory(np.empty((4, n_memory)), solver == "fista", solver == "admm")
     memory.state[:] = fill
     fits = n_rows == n_weights == n_residuals and n_coefs == 4
+    n_needed = 0 if kind == kernels.L1 else min(n_penalized, 4)
+    fits &= kind in ((0,) if solver == "cd" else (0, 1, 2)) and n_labels >= n_needed
     done = STEPS[solver](block, norm, fill, room[1, :n_coefs], memory)
     assert done == (fits and (n_memory == n_rows or solver == "cd"))
     assert (room[0, n_residuals * done :] == 7).all() and (room[1, n_coefs * done :] == 7).all()

@@ -1,0 +1,127 @@
+"""The disk cache of compiled code.
+
+Numba's own runs stale code when a callee in another file changes, runs damaged code, mixes up
+entries when two processes write at once, and raises at import when no folder is writable.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib.resources
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+from numba.misc.appdirs import AppDirs
+
+_PACKAGE = Path(__file__).parents[1]
+# Compiled code embeds only code from its own layer and the ones before it.
+_LAYERS = ("jit", "kernels", "solvers", "")
+_TOOLS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+# The settings of Numba that change the code.
+_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def _modules(folder: Traversable) -> Iterator[bytes]:
+    """The source of each module, or its bytecode where that stands in; in a zip file too."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".pyc")):
+            yield entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _modules(entry)
+
+
+@functools.cache
+def _source_stamp(depth: int) -> str:
+    """Fingerprint of the modules of layer `depth`, of all below it, and of the tool chain."""
+    code = b""
+    with contextlib.suppress(OSError):
+        code = b"".join(_modules(importlib.resources.files("fastmom") / _LAYERS[depth]))
+    # Where the modules cannot be read, an upgrade cannot be seen: then no entry is used twice.
+    own = _checksum(code) if code else uuid.uuid4()
+    return _digest(_source_stamp(depth - 1) if depth else _TOOLS, own)
+
+
+@functools.cache
+def _cache_folders() -> list[Path]:
+    """Where compiled code may live, best first: the same places as Numba's."""
+    own = f"fastmom-{_digest(_PACKAGE)}"
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, own)]
+    return [_PACKAGE / "__pycache__", Path(AppDirs("numba", False).user_cache_dir, own)]
+
+
+class DiskCache(NullCache):
+    """One file per compiled signature, named after all that it depends on, under a checksum.
+
+    With no shared index, writers cannot disturb each other, and a read-only folder is still read.
+    """
+
+    suffix = "entry"
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}.{self.suffix}"
+        layer = function.__module__.split(".")[1]
+        # Stamped on import: by the first call, an upgrade may have replaced the files.
+        stamp = _source_stamp(_LAYERS.index(layer if layer in _LAYERS else ""))
+        self._prefix = f"{self._name}-{stamp}"
+
+    def pack(self, result: Any) -> Any:
+        return result._reduce()
+
+    def unpack(self, context: Any, payload: Any) -> Any:
+        return CompileResult._rebuild(context, *payload)
+
+    def _file_name(self, signature: Any, context: Any) -> str:
+        settings = [getattr(numba.config, name, None) for name in _SETTINGS]
+        target = context.codegen().magic_tuple()
+        return f"{self._prefix}-{_digest(str(signature), target, settings)}.nbc"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        for folder in _cache_folders():
+            # A caller's own type, which an entry may name, can be gone from this process.
+            with contextlib.suppress(OSError, AttributeError, ImportError):
+                stored = (folder / self._file_name(sig, target_context)).read_bytes()
+                checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+                if checksum == _checksum(data):
+                    result = self.unpack(target_context, pickle.loads(data))
+                    # A caller that is cached in turn must start the thread pool when it is loaded.
+                    result.library._reload_init = set(result.reload_init)
+                    return result
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:  # holds addresses of this process
+            return
+        data = dumps(self.pack(cres))
+        for folder in _cache_folders():
+            draft = folder / f"{self._prefix}-{uuid.uuid4().hex}.tmp"
+            with contextlib.suppress(OSError), contextlib.ExitStack() as undo:
+                folder.mkdir(parents=True, exist_ok=True)
+                undo.callback(draft.unlink, missing_ok=True)
+                draft.write_bytes(_checksum(data) + data)
+                draft.replace(folder / self._file_name(sig, cres.target_context))
+                for entry in folder.glob(f"{self._name}-*"):
+                    if not entry.name.startswith(self._prefix):
+                        entry.unlink(missing_ok=True)
+                return
