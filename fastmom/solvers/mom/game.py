@@ -195,6 +195,7 @@ def weigh_rows(game: Game, player: int, window_weight: float) -> None:
         square = residual[i] * residual[i]
         used = central[i] & (square <= limit)
         old = kept * weights[i] if square <= FORGET_FACTOR * limit else 0.0
-        share = added * game.sample_weight[i] if len(game.sample_weight) else added
+        weighted = i < len(game.sample_weight)  # the rows of a panel are padded, but not these
+        share = added * game.sample_weight[i] if weighted else added
         weights[i] = old + (share if used else 0.0)
         depth[i] += credit if used else 0.0
