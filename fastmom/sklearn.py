@@ -9,7 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_X_y, column_or_1d, validate_data
 
 import fastmom
-from fastmom.api.data import column_names
+from fastmom.api.alignment import check_aligned
+from fastmom.api.frames import column_names
 from fastmom.api.result import Fit
 from fastmom.jit import Array
 
@@ -35,6 +36,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
     n_threads: int = 1
 
     _function: ClassVar[Callable[..., Fit]]
+    _keywords: ClassVar[tuple[str, ...]]
     penalty: ClassVar[str] = "l1"  # SelectFromModel then keeps the support, not the above-average
 
     coef_ = _from_fit("coef", "The coefficients, with exact zeros off the support.")
@@ -47,7 +49,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         """Fit to an array, a frame or a sparse matrix. `fit_` is then the function's `Fit`."""
         if len(getattr(y, "shape", ())) == 2:
             column_or_1d(y, warn=True)
-        keywords = {field.name: getattr(self, field.name) for field in fields(self)}
+        keywords = {name: getattr(self, name) for name in self._keywords}
         try:
             fit = type(self)._function(X, y, sample_weight=sample_weight, **keywords)
         except (TypeError, ValueError):
@@ -70,6 +72,11 @@ class _Regressor(RegressorMixin, BaseEstimator):
             if not is_frame:
                 validate_data(self, X, reset=False, accept_sparse=True)
             raise
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², which one bad row can ruin: on dirty data, pass a robust `scoring` to a search."""
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     def _fitted(self) -> Fit:
         if not hasattr(self, "fit_"):
@@ -176,3 +183,17 @@ class MOMSqrtLasso(_MinMax):
     sigma_max: float | None = None
 
     _function = fastmom.mom_sqrt_lasso
+
+
+def _make_plain(cls: Any) -> None:
+    """Keep the `__init__` that `dataclass` wrote, but be a dataclass no longer.
+
+    Dask, among others, names and copies a dataclass by its fields alone, and so without its fit.
+    """
+    cls._keywords = tuple(field.name for field in fields(cls))
+    del cls.__dataclass_fields__
+    for subclass in cls.__subclasses__():
+        _make_plain(subclass)
+
+
+_make_plain(_Regressor)

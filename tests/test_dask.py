@@ -1,4 +1,4 @@
-"""`fit_many` on Dask arrays."""
+"""`fit_many` on Dask arrays, and the estimators in Dask's graphs."""
 
 import os
 import signal
@@ -6,11 +6,15 @@ import time
 
 import dask
 import dask.array as da
+import numba
 import numpy as np
 import pytest
+import scipy.sparse
+import xarray as xr
 from distributed import Client, LocalCluster
 
 import fastmom
+import fastmom.sklearn
 
 
 def problems(m, n=100, d=20):
@@ -43,6 +47,54 @@ def test_bad_arguments_are_refused_before_any_task_runs():
         fastmom.fit_many(da.ones((4, 9, 2)), da.ones((4, 8)))
     with pytest.raises(ValueError, match="max_sparsity"):
         fastmom.fit_many(da.ones((4, 9, 2)), da.ones((4, 9)), max_sparsity=0)
+
+
+def test_an_xarray_is_lazy_only_if_its_data_are():
+    X, Y = problems(4)
+    plain = fastmom.fit_many(xr.DataArray(X), xr.DataArray(Y))
+    lazy = fastmom.fit_many(xr.DataArray(X).chunk({"dim_0": 2}), xr.DataArray(Y))
+    assert isinstance(plain.coef, np.ndarray) and isinstance(lazy.coef, da.Array)
+    assert_same(plain, fastmom.fit_many(X, Y))
+    assert_same(lazy.compute(), plain)
+
+
+def test_masks_are_not_dropped():
+    X, Y = problems(4)
+    masked = da.ma.masked_greater(da.from_array(Y, 2), 1)
+    rows = da.ma.masked_equal(da.from_array(np.arange(40).reshape(4, 10), 2), 7)
+    with pytest.raises(ValueError, match="Y has masked"):
+        fastmom.fit_many(X, masked).compute()
+    with pytest.raises(ValueError, match="rows has masked"):
+        fastmom.fit_many(X[0], Y[0], rows=rows).compute()
+
+
+@pytest.mark.parametrize("store", [np.array, scipy.sparse.csc_array])
+def test_equal_calls_have_equal_keys_on_any_client(store, monkeypatch):
+    X, Y = problems(4)
+
+    def key(X=X[0], **keywords):
+        return fastmom.fit_many(store(X), da.from_array(Y, 2), n_threads=-1, **keywords).coef.name
+
+    first = key(keep=[1])
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 97)
+    assert key(keep=[1]) == first
+    others = key(), key(keep=[2]), key(X[1], keep=[1]), key(keep=[1], sample_weight=abs(Y[0]))
+    others += key(estimator="lasso"), key(estimator="slope"), key(estimator="mom_lasso")
+    assert len({first, *others}) == 8
+
+
+def test_two_fitted_estimators_are_told_apart():
+    [X], [y] = problems(1)
+    models = [fastmom.sklearn.MOMRegressor().fit(X, sign * y) for sign in (1, -1)]
+    rows, expected = da.from_array(X, (50, -1)), [model.predict(X) for model in models]
+    mapped = [rows.map_blocks(model.predict, drop_axis=1, dtype=float) for model in models]
+    passed = [dask.delayed(type(model).predict, pure=True)(model, X) for model in models]
+    for lazy in mapped, passed:
+        np.testing.assert_allclose(dask.compute(*lazy), expected)
+    assert dask.compute(models[0], rows)[0].coef_.any()
+    with Client(processes=False, dashboard_address=None) as client:
+        futures = [client.submit(model.predict, X) for model in models]
+        np.testing.assert_array_equal(client.gather(futures), expected)
 
 
 def test_a_cluster_survives_the_loss_of_a_worker():

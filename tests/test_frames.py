@@ -1,13 +1,16 @@
-"""pandas and Polars frames and series as X and y, and `Fit.predict`."""
+"""pandas, Polars and PyArrow frames and series as X and y, and `Fit.predict`."""
 
 import dataclasses
 import datetime
 import decimal
+import sys
 import tracemalloc
+import types
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
@@ -32,9 +35,14 @@ FRAMES = {
     "boxed": pd.DataFrame(COLUMNS).astype(object),
     "polars": pl.DataFrame(COLUMNS),
     "chunked": pl.concat([pl.DataFrame(COLUMNS)[:50], pl.DataFrame(COLUMNS)[50:]], rechunk=False),
+    "arrow": pa.table(COLUMNS),
+    "record batch": pa.record_batch(COLUMNS),
+    "pandas on arrow": pa.table(COLUMNS).to_pandas(types_mapper=pd.ArrowDtype),
+    "sparse": pd.DataFrame(COLUMNS).astype({"noise": "Sparse[float]"}),
 }
 DAY = datetime.date(2020, 1, 1)
-each_library = pytest.mark.parametrize("library", [pd, pl])
+ARROW = types.SimpleNamespace(DataFrame=pa.table)
+each_library = pytest.mark.parametrize("library", [pd, pl, ARROW])
 
 
 @pytest.mark.parametrize("name", ["fit", *KEYWORDS])
@@ -74,26 +82,53 @@ def test_decimals_are_numbers(library):
     np.testing.assert_array_equal(validation.real_array(frame, "X"), [[1.25, 1.0]])
 
 
+def test_arrow_columns_of_decimals_and_huge_integers():
+    table = pa.table({"a": [decimal.Decimal("1.25")], "b": [2**62 + 1]})
+    for frame in table, table.to_pandas(types_mapper=pd.ArrowDtype):
+        np.testing.assert_array_equal(validation.real_array(frame, "X"), [[1.25, 2.0**62]])
+    for column in table["a"], table["a"].chunk(0):
+        assert validation.vector(column, "y").tolist() == [1.25]
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 1, 2], pd.MultiIndex.from_product([[0, 1], [2, 3]])])
+def test_boxed_columns_may_have_any_labels(labels):
+    frame = FRAMES["boxed"].set_axis(labels, axis=1)
+    np.testing.assert_array_equal(validation.real_array(frame, "X"), X)
+
+
+def test_without_narwhals_numeric_pandas_is_read_and_the_rest_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "narwhals.stable.v2", None)
+    for kind in "pandas", "nullable":
+        assert fastmom.lasso(FRAMES[kind], pd.Series(Y)).feature_names == tuple(COLUMNS)
+    with pytest.raises(ImportError, match=r"X, a polars DataFrame, .* pip install narwhals"):
+        fastmom.lasso(FRAMES["polars"], Y)
+
+
 @pytest.mark.parametrize(
     ("column", "error", "cause"),
     [
-        (pd.Series(["a"] * N), TypeError, "real numbers"),
+        (pd.Series(["a"] * N), TypeError, "text"),
         (pd.Series(["1"] * N, dtype=object), TypeError, "text"),
-        (pd.Series([1, 2] * (N // 2), dtype="category"), TypeError, "category"),
-        (pd.Series([pd.Timestamp(DAY)] * N), TypeError, "datetime"),
+        (pd.Series([1, 2] * (N // 2), dtype="category"), TypeError, "Categorical"),
+        (pd.Series([pd.Timestamp(DAY)] * N), TypeError, "Datetime"),
         (pd.Series([1j] * N), TypeError, "complex"),
         (pd.Series([None, *range(N - 1)], dtype="Int64"), ValueError, "missing"),
         (pd.Series([None, *[True] * (N - 1)], dtype="boolean"), ValueError, "missing"),
         (pd.Series([None, *range(N - 1)], dtype=object), ValueError, "missing"),
-        (pl.Series(["1"] * N), TypeError, "String"),
+        (pl.Series(["1"] * N), TypeError, "text"),
         (pl.Series(["a"] * N, dtype=pl.Categorical), TypeError, "Categorical"),
         (pl.Series([DAY] * N), TypeError, "Date"),
         (pl.Series([[1.0]] * N), TypeError, "List"),
         (pl.Series([None, *range(N - 1)]), ValueError, "missing"),
+        (pl.Series([0.0, 1.0, None] * (N // 3)), ValueError, "missing values, first in row 2"),
+        (pd.Series([np.datetime64(DAY)] * N, dtype=object), TypeError, "dates"),
+        (pa.chunked_array([[0.0, None] * (N // 2)]), ValueError, "missing values, first in row 1"),
+        (pa.chunked_array([[DAY] * N]), TypeError, "Date"),
+        (pa.chunked_array([[1] * N]).dictionary_encode(), TypeError, "Categorical"),
     ],
 )
 def test_a_bad_column_is_named_with_its_cause(column, error, cause):
-    library = pd if isinstance(column, pd.Series) else pl
+    library = {pd.Series: pd, pl.Series: pl, pa.ChunkedArray: ARROW}[type(column)]
     frame = library.DataFrame(COLUMNS | {"noise": column})
     for call in (lambda: fastmom.fit(frame, Y), lambda: fastmom.lasso(X, Y).predict(frame)):
         with pytest.raises(error, match=f"^column 'noise' of X .*{cause}"):
@@ -103,15 +138,27 @@ def test_a_bad_column_is_named_with_its_cause(column, error, cause):
 
 
 @each_library
-def test_nan_is_refused(library):
-    with pytest.raises(ValueError, match="X contains NaN"):
-        fastmom.fit(library.DataFrame(COLUMNS | {"noise": np.full(N, np.nan)}), Y)
+def test_nan_is_refused_by_column_and_row(library):
+    frame = library.DataFrame(COLUMNS | {"noise": np.where(np.arange(N) < 7, 1, np.nan)})
+    for call in (
+        lambda: fastmom.fit(frame, Y),
+        lambda: fastmom.fit_many(frame, Y[None]),
+        lambda: fastmom.lasso(X, Y).predict(frame),
+    ):
+        with pytest.raises(ValueError, match=r"X contains NaN .* first in row 7, column 'noise'"):
+            call()
+
+
+def test_a_null_among_floats_is_no_nan():
+    for frame in pl.DataFrame({"a": [1.0, None]}), pa.table({"a": [1.0, None]}):
+        with pytest.raises(ValueError, match="column 'a' of x has missing values, first in row 1"):
+            fastmom.median(frame)
 
 
 @each_library
 def test_an_empty_frame_is_refused(library):
     with pytest.raises(ValueError, match="X is empty"):
-        fastmom.fit(library.DataFrame(), Y)
+        fastmom.fit(library.DataFrame({}), Y)
 
 
 @each_library
@@ -119,9 +166,9 @@ def test_predict_refuses_other_columns(library):
     frame = library.DataFrame(COLUMNS)
     fit = fastmom.fit(frame, Y)
     with pytest.raises(ValueError, match="another order"):
-        fit.predict(frame[list(COLUMNS)[::-1]])
+        fit.predict(library.DataFrame(dict(reversed(COLUMNS.items()))))
     with pytest.raises(ValueError, match=r"missing \['noise'\]"):
-        fit.outlier_scores(frame[list(COLUMNS)[:3]], Y)
+        fit.outlier_scores(library.DataFrame(dict(list(COLUMNS.items())[:3])), Y)
     with pytest.raises(ValueError, match=r"unexpected \['age'\]"):
         fit.predict(library.DataFrame(COLUMNS | {"age": Y}))
     np.testing.assert_array_equal(fit.predict(X), fit.predict(frame))
@@ -139,7 +186,7 @@ def test_integer_labels_are_names_as_text():
 def test_keep_by_name(library):
     frame = library.DataFrame(COLUMNS)
     assert fastmom.fit(frame, Y).coef[3] == 0
-    for keep in ("noise", ["noise"], frame.columns[3:]):
+    for keep in ("noise", ["noise"], pd.Index(["noise"])):
         assert fastmom.fit(frame, Y, keep=keep).coef[3] != 0
     with pytest.raises(ValueError, match="'age', which X does not have"):
         fastmom.fit(frame, Y, keep=["age"])

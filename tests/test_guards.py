@@ -181,7 +181,8 @@ def test_import_compiles_nothing_and_loads_no_extra():
 import gc, sys, numba, fastmom
 jitted = [f for f in gc.get_objects() if isinstance(f, numba.core.dispatcher.Dispatcher)]
 print(sum(len(f.overloads) for f in jitted))
-print(*sorted({"dask", "matplotlib", "pandas", "polars", "sklearn", "tqdm"} & set(sys.modules)))
+extras = {"dask", "matplotlib", "narwhals", "pandas", "polars", "sklearn", "tqdm"}
+print(*sorted(extras & set(sys.modules)))
 """
     assert run_python("-c", script).split() == ["0"]
 

@@ -1,8 +1,10 @@
 """Every regression function takes data as users hold it, and refuses bad data by name."""
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse
+import xarray as xr
 
 import fastmom
 
@@ -57,21 +59,32 @@ FORMS = {
     "unaligned": lambda: (unaligned(X), unaligned(y)),
     "column y": lambda: (X, y[:, None]),
     "nothing masked": lambda: (np.ma.array(X), np.ma.array(y)),
+    "list of rows with nothing masked": lambda: (list(np.ma.array(X)), y),
+    "Dask": lambda: (da.from_array(X, 25), da.from_array(np.ma.array(y), 25)),
+    "xarray": lambda: (xr.DataArray(X), xr.DataArray(y)),
 }
 
 
 def spoilt(array, value):
     array = array.copy()
-    array.flat[7] = value
+    array[np.unravel_index(7, array.shape)] = value
     return array
 
 
 FAULTS = {
-    "NaN in X": (spoilt(X, np.nan), y, "X contains NaN"),
-    "infinity in sparse X": (scipy.sparse.csr_array(spoilt(X, np.inf)), y, "X contains NaN or inf"),
-    "infinity in y": (X, spoilt(y, -np.inf), "y contains NaN or inf"),
+    "NaN in X": (spoilt(X, np.nan), y, "X contains NaN .* row 1, column 2"),
+    "NaN in X by column": (np.asfortranarray(spoilt(X, np.nan)), y, "row 1, column 2"),
+    "infinity in sparse X": (scipy.sparse.csr_array(spoilt(X, np.inf)), y, "X .* row 1, column 2"),
+    "infinity in y": (X, spoilt(y, -np.inf), "y contains NaN or infinity, first in row 7"),
     "masked X": (np.ma.masked_equal(X, 1), y, "X has masked"),
     "masked y": (X, np.ma.masked_less(y, 0), "y has masked"),
+    "masked rows of X": (list(np.ma.masked_equal(X, 1)), y, "X has masked"),
+    "masked items of y": (X, list(np.ma.masked_less(y, 0)), "y has masked"),
+    "masked Dask X": (da.ma.masked_equal(da.from_array(X, 25), 1), y, "X has masked"),
+    "masked object in y": (X, np.fromiter([np.ma.masked] * 60, object), "y .* missing"),
+    "dates as objects": (spoilt(X.astype(object), np.datetime64(1, "D")), y, "X .* got dates"),
+    "NaT in y": (X, spoilt(y.astype(object), np.datetime64("NaT", "D")), "y .* got dates"),
+    "durations in y": (X, spoilt(y.astype(object), np.timedelta64(1, "D")), "y .* got durations"),
     "complex X": (X + 0j, y, "X must hold real numbers, got complex"),
     "complex sparse X": (scipy.sparse.csr_array(X + 0j), y, "X must hold real numbers"),
     "text y": (X, y.astype(str), "y must hold real numbers, got text"),
@@ -137,3 +150,24 @@ def test_bad_shared_parameters_are_refused_by_name(name, keywords):
 def test_bad_controls_of_fit_are_refused_by_name(keywords):
     with pytest.raises((TypeError, ValueError), match=next(iter(keywords))):
         fastmom.fit(X, y, **keywords)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
+def test_the_first_row_with_nan_is_the_callers_own(layout):
+    tall, weights = np.ones((50_000, 3)), np.arange(50_000) > 9
+    tall[[5, 30_000, 30_000, 40_000], [0, 2, 1, 0]] = np.nan
+    with pytest.raises(ValueError, match="first in row 30000, column 1 "):
+        fastmom.lasso(layout(tall), np.ones(50_000), sample_weight=weights)
+
+
+def test_masks_on_other_arguments_are_refused():
+    some = np.ma.masked_equal([0, 1, 1, 2, 2], 2)
+    for name, call in {
+        "keep": lambda: fastmom.fit(X, y, keep=some),
+        "groups": lambda: fastmom.mom_lasso(X, y, groups=[some]),
+        "rows": lambda: fastmom.fit_many(X, y, rows=[some]),
+        "Y": lambda: fastmom.fit_many(X, [np.ma.masked_less(y, 0)]),
+        "alphas": lambda: fastmom.cross_validate(X, y, list(some)),
+    }.items():
+        with pytest.raises(ValueError, match=f"{name} has masked"):
+            call()

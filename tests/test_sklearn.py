@@ -1,5 +1,6 @@
 """The scikit-learn estimators."""
 
+import dataclasses
 import inspect
 import pickle
 import pickletools
@@ -10,6 +11,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn import linear_model
@@ -124,15 +126,15 @@ def test_a_pickle_is_plain_data(cls):
     np.testing.assert_array_equal(pickle.loads(stored).predict(X), model.predict(X))
 
 
-@pytest.mark.parametrize("library", [pd, pl])
-def test_feature_names(library):
+@pytest.mark.parametrize("to_frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_feature_names(to_frame):
     X, y = problem(wild=5)
-    frame = library.DataFrame(dict(zip(NAMES, X.T)))
+    frame = to_frame(dict(zip(NAMES, X.T)))
     model = MOMRegressor(keep=["h"]).fit(frame, y)
     assert list(model.feature_names_in_) == NAMES
     assert {line.split()[0] for line in model.fit_.summary().splitlines()[3:7]} == set("abch")
     with pytest.raises(ValueError, match="same order"):
-        model.predict(frame[NAMES[::-1]])
+        model.predict(to_frame(dict(zip(NAMES[::-1], X.T))))
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         model.predict(X)
     assert not hasattr(model.set_params(keep=None).fit(X, y), "feature_names_in_")
@@ -154,3 +156,8 @@ def test_importing_fastmom_imports_no_extra():
     extras = {"sklearn", "matplotlib", "pandas", "polars"}
     code = f"import sys, fastmom; sys.exit(bool({extras} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@each_class
+def test_no_tool_takes_an_estimator_for_its_parameters_alone(cls):
+    assert not dataclasses.is_dataclass(cls)

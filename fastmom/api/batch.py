@@ -10,9 +10,11 @@ import numpy as np
 
 from fastmom import guards
 from fastmom.api import validation
+from fastmom.api.alignment import check_aligned
 from fastmom.api.batch_inputs import Batch, check_batch, check_batch_options
-from fastmom.api.data import canonical_columns, column_names, thread_count, to_source
-from fastmom.api.lazy import is_lazy, map_problems
+from fastmom.api.data import canonical_columns, thread_count, to_source
+from fastmom.api.frames import column_names
+from fastmom.api.lazy import map_problems
 from fastmom.api.result import FORMAT_VERSION, check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
@@ -84,10 +86,13 @@ def fit_many(
     A problem with NaN or infinity, or with no rows of positive weight, gets a status and NaN, and
     spoils no other.
     """
-    n_threads, progress = thread_count(n_threads), validation.flag(progress, "progress")
+    count, progress = thread_count(n_threads), validation.flag(progress, "progress")
     keywords["random_state"] = validation.seed(keywords.get("random_state", 0))
+    lists = rows if isinstance(rows, list | tuple) else ()
+    masks = [one for one in lists if str(getattr(one, "dtype", "")).startswith("bool")]
+    check_aligned(X, Y=Y, sample_weight=sample_weight, rows=masks)
     names = column_names(X)
-    if is_lazy(X, Y, rows, sample_weight):
+    if any(map(validation.is_lazy, (X, Y, rows, sample_weight))):
         if progress:
             raise ValueError("progress is for local batches: with Dask, use Dask's own bar")
         options = functools.partial(check_batch_options, estimator, names, keywords)
@@ -95,9 +100,7 @@ def fit_many(
         return dataclasses.replace(Fits(*arrays), feature_names=names)
     batch = check_batch(X, Y, rows, sample_weight)
     options = check_batch_options(estimator, names, keywords, batch.most_rows, batch.X.shape[-1])
-    fits = dataclasses.replace(
-        Fits(*_solve(batch, options, n_threads, progress)), feature_names=names
-    )
+    fits = dataclasses.replace(Fits(*_solve(batch, options, count, progress)), feature_names=names)
     if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
         check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
     return fits
@@ -106,7 +109,8 @@ def fit_many(
 def _solve_chunk(
     X: Any, Y: Any, rows: Any, sample_weight: Any, options: Any, n_threads: int
 ) -> tuple[Any, ...]:
-    return _solve(check_batch(X, Y, rows, sample_weight), options, n_threads, False)
+    """A task of Dask's. Here -1 threads stands for the worker's cores."""
+    return _solve(check_batch(X, Y, rows, sample_weight), options, thread_count(n_threads), False)
 
 
 def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[Any, ...]:
@@ -149,10 +153,12 @@ def _range_solver(
     batch: Batch, options: Any, stop: Array, out: Outputs
 ) -> Callable[[int, int], None]:
     """A function that solves the problems from `first` up to `last`."""
-    X, by_row, rows, starts = batch
+    X, by_row, rows, starts, names = batch
     Y, weights, blocks = by_row
     if X.ndim == 2 and rows is None and weights.size == blocks.size == 0:
         prepared = guards.interruptible(lambda: prepare_shared(to_source(X), stop, options), stop)
+        if prepared.status == status.X_NOT_FINITE:
+            validation.check_finite(X if isinstance(X, np.ndarray) else X.tocoo(), "X", names)
         check_status(prepared.status, "fit_many")
         return lambda first, last: solve_shared(prepared, Y[first:last], options, first, out)
     rows = frozen(np.empty(0, np.int64)) if rows is None else rows

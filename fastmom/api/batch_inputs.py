@@ -8,6 +8,7 @@ from fastmom.api import validation
 from fastmom.api.data import check_weights, matrix
 from fastmom.api.estimators import estimator_name
 from fastmom.api.fit import fit, fit_options
+from fastmom.api.frames import column_names
 from fastmom.api.mom_options import check_mom_options
 from fastmom.api.options import check_options
 from fastmom.jit import Array, frozen
@@ -21,6 +22,7 @@ class Batch(NamedTuple):
     by_row: ByRow
     rows: Array | None  # every problem's, end to end
     starts: Array  # problem i has `starts[i + 1] - starts[i]` rows
+    names: tuple[str, ...] | None
 
     @property
     def most_rows(self) -> int:
@@ -60,6 +62,7 @@ def _weights(sample_weight: Any, m: int, n: int) -> Array:
 
 
 def check_batch(X: Any, Y: Any, rows: Any, sample_weight: Any) -> Batch:
+    names, rows = column_names(X), validation.unmasked(rows, "rows")
     X = matrix(X) if hasattr(X, "tocsc") else validation.real_array(X, "X")
     Y = validation.real_array(Y, "Y")
     if rows is not None and not np.iterable(rows):
@@ -70,13 +73,13 @@ def check_batch(X: Any, Y: Any, rows: Any, sample_weight: Any) -> Batch:
     Y = frozen(np.require(Y, np.float64, ["C", "A"]).reshape(-1, n))
     by_row = ByRow(Y, _weights(sample_weight, m, n), frozen(np.empty((1, 0), np.int64)))
     if rows is None:
-        return Batch(X, by_row, None, n * np.arange(m + 1))
+        return Batch(X, by_row, None, n * np.arange(m + 1), names)
     if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "iu":
         flat, lengths = _indices(rows.ravel(), n), np.full(m, rows.shape[1])
     else:
         lists = [_indices(np.asarray(one), n) for one in rows]
         flat, lengths = np.concatenate(lists), np.array([len(one) for one in lists])
-    return Batch(X, by_row, frozen(flat), np.concatenate([[0], lengths.cumsum()]))
+    return Batch(X, by_row, frozen(flat), np.concatenate([[0], lengths.cumsum()]), names)
 
 
 def _indices(rows: Array, n: int) -> Array:

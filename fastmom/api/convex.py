@@ -32,7 +32,7 @@ def _fit(
     root, ranked = FORMS[estimator]
     long = options.max_iter > 0 or (ranked and len(data.source[0]) >= LONG_SLOPE_ENTRIES)
     solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
-    check_status(solution.status, estimator, stacklevel=4)
+    check_status(solution.status, estimator, stacklevel=4, data=data)
     weights = recorded_weights(options, data) if ranked else None
     return restore_rows(to_fit(estimator, solution, data.names, penalty_weights=weights), data)
 

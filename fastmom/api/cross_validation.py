@@ -145,7 +145,8 @@ def cross_validate(
     if alphas is None:
         alphas, scales = _default_alphas(estimator, data, options, n_threads)
         keywords.update(scales)
-    alphas = np.sort(validation.vector(np.atleast_1d(alphas), "alphas"))[::-1].copy()
+    alphas = np.atleast_1d(validation.real_array(alphas, "alphas"))
+    alphas = np.sort(validation.vector(alphas, "alphas"))[::-1].copy()
     if alphas[-1] < 0:
         raise ValueError(f"alphas must not be negative, got {alphas[-1]}")
 

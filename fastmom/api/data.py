@@ -8,6 +8,8 @@ import numpy as np
 
 from fastmom import guards
 from fastmom.api import validation
+from fastmom.api.alignment import check_aligned
+from fastmom.api.frames import column_names
 from fastmom.jit import Array, frozen
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE
 from fastmom.solvers.copies import effective_size_of
@@ -52,10 +54,18 @@ class Data(NamedTuple):
         """The n from which the library picks a penalty."""
         return effective_size_of(self.source, self.y, self.sample_weight)
 
+    def check_finite(self) -> None:
+        """Say where NaN or infinity is, once a solver has met it."""
+        values, indices, indptr, layout, n, d = self.source
+        if layout == SPARSE:
+            import scipy.sparse
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """The column names of a pandas or Polars frame."""
-    return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+            X = scipy.sparse.csc_array((values, indices, indptr), (n, d))
+        else:
+            X = values.reshape((n, d), order="C" if layout == BY_ROW else "F")
+        rows = None if self.whole is None else self.rows
+        validation.check_finite(X, "X", self.names, rows)
+        validation.check_finite(self.y, "y", None, rows)
 
 
 def matrix(X: Any, name: str = "X") -> Any:
@@ -106,6 +116,7 @@ def check_weights(weights: Array) -> Array:
 
 
 def check_data(X: Any, y: Any, sample_weight: Any = None) -> Data:
+    check_aligned(X, y=y, sample_weight=sample_weight)
     names = None if type(X) is np.ndarray else column_names(X)
     X, y = matrix(X), validation.vector(y, "y", finite=False)
     n, d = X.shape
@@ -133,12 +144,16 @@ def run(solver: Callable[..., T], data: Data, n_threads: Any, *args: Any, long: 
     `long` says that even a small problem may take a while, as with a large `max_iter`.
     """
     n_threads, size = thread_count(n_threads), len(data.source[0])
-    if data.n * data.d < INTERRUPTIBLE_ENTRIES and not long:
-        return solver(data.source, data.y, None, _NEVER, *args)
-    stop = np.zeros(1, np.bool_)
 
     def job() -> T:
         with guards.thread_pool(n_threads if size >= THREADED_ENTRIES else 1) as threads:
             return solver(data.source, data.y, threads, stop, *args)
 
-    return guards.interruptible(job, stop)
+    try:
+        if data.n * data.d < INTERRUPTIBLE_ENTRIES and not long:
+            return solver(data.source, data.y, None, _NEVER, *args)
+        stop = np.zeros(1, np.bool_)
+        return guards.interruptible(job, stop)
+    except ValueError:  # from a solver that is driven from Python
+        data.check_finite()
+        raise

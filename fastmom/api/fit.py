@@ -54,7 +54,7 @@ def fit(
         data.d, fit_intercept, random_state, keep, max_sparsity, coef_init, data.names
     )
     solution, mom, trusted = run(fit_source, data, n_threads, data.attach(options))
-    check_status(solution.status, "fit")
+    check_status(solution.status, "fit", data=data)
     raw = to_fit("mom_sqrt_lasso", mom, data.names)
     return restore_rows(to_fit("fit", solution, data.names, mom=raw, trusted=trusted), data)
 
@@ -86,7 +86,8 @@ def fit_options(
 
 def _kept_columns(keep: Any, n_cols: int, names: tuple[str, ...] | None) -> Array:
     """A mask, from a mask, indices or names."""
-    items = np.atleast_1d(np.array(list(keep) if isinstance(keep, Set) else keep, object))
+    keep = list(keep) if isinstance(keep, Set) else validation.unmasked(keep, "keep")
+    items = np.atleast_1d(np.array(keep, object))
     if items.ndim != 1:
         raise ValueError(f"keep must be one-dimensional, got shape {items.shape}")
     if len(items) and all(isinstance(item, bool | np.bool_) for item in items):

@@ -1,5 +1,6 @@
 """Batches on Dask arrays: a task for each chunk of problems, run by the user's own scheduler."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,10 +8,7 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.batch_inputs import check_row_shape, count_problems
-
-
-def is_lazy(*values: Any) -> bool:
-    return any(hasattr(value, "__dask_graph__") for value in values)
+from fastmom.api.validation import is_lazy
 
 
 def map_problems(
@@ -29,6 +27,7 @@ def map_problems(
     inputs = {"X": X, "Y": Y, "rows": rows, "sample_weight": sample_weight}
     for name, value in inputs.items():
         if is_lazy(value):
+            value = inputs[name] = value.data if hasattr(type(value), "dims") else value  # xarray
             if not isinstance(value, da.Array) or np.isnan(value.shape).any():
                 raise TypeError(f"{name} must be a Dask array with known chunk sizes")
             validation.real_array(np.empty(0, value.dtype), name)
@@ -41,7 +40,9 @@ def map_problems(
     if weights is not None:
         check_row_shape(weights.shape, "sample_weight", m, X.shape[-2])
     n, d = X.shape[-2] if rows is None else rows.shape[1], X.shape[-1]
-    options = dask.delayed(check_options(max(n, 1), d), traverse=False)
+    # So that equal calls share their keys.
+    by_content = functools.partial(dask.delayed, pure=True, traverse=False)
+    options = by_content(check_options(max(n, 1), d))
 
     stacked = [X.ndim == 3, Y.shape == (m, X.shape[-2]), rows is not None]
     stacked.append(weights is not None and weights.ndim == 2)
@@ -51,7 +52,7 @@ def map_problems(
     def chunks(value: Any, split: bool) -> list[Any]:
         if split:
             return list(da.asarray(value).rechunk((sizes, *value.shape[1:])).to_delayed().ravel())
-        whole = value.rechunk(-1).to_delayed().item() if is_lazy(value) else dask.delayed(value)
+        whole = value.rechunk(-1).to_delayed().item() if is_lazy(value) else by_content(value)
         return [whole] * len(sizes)
 
     tasks = [

@@ -19,7 +19,7 @@ def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, war
     common = options.common
     solution, depth, sigma_max = run(run_mom, data, n_threads, options, long=True)
     if warn or solution.status != NOT_CONVERGED:
-        check_status(solution.status, estimator, stacklevel=5)
+        check_status(solution.status, estimator, stacklevel=5, data=data)
     weights = np.array(common.penalty_weights) if len(common.penalty_weights) else None
     if options.ranked and weights is None:
         weights = theory_weights(data.effective_size(), data.d, common)

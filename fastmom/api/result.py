@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.data import column_names, matrix
+from fastmom.api.alignment import check_aligned
+from fastmom.api.data import Data, matrix
+from fastmom.api.frames import column_names
 from fastmom.api.prediction_errors import error_bounds, quantile_table
 from fastmom.api.tables import SUMMARY_ROWS, column_label, table
 from fastmom.jit import Array
@@ -60,12 +62,12 @@ class Fit:
 
     def predict(self, X: Any) -> Array:
         """X @ coef + intercept. A frame must have the fitted columns, in the fitted order."""
-        self._check_names(column_names(X))
+        self._check_names(names := column_names(X))
         X = matrix(X)
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns but the fit has {len(self.coef)}")
         with np.errstate(over="ignore", invalid="ignore"):
-            return _product(X, self.coef) + self.intercept
+            return _product(X, self.coef, names) + self.intercept
 
     def outlier_scores(self, X: Any, y: Any) -> Array:
         """Scores of new rows, on the scale of `outlier_score`: above 3 is an outlier."""
@@ -161,31 +163,34 @@ class Fit:
 
 def residuals(fit: Fit, X: Any, y: Any) -> Array:
     """y − prediction, with the largest float where that overflows."""
+    check_aligned(X, y=y)
     predicted = fit.predict(X)
     with np.errstate(over="ignore"):
         residual = validation.vector(y, "y", len(predicted)) - predicted
     return np.nan_to_num(residual, nan=np.finfo(float).max)
 
 
-def _product(X: Any, coef: Array) -> Array:
+def _product(X: Any, coef: Array, names: tuple[str, ...] | None) -> Array:
     """X @ coef in float64, refusing NaN and infinity, without a converted copy of X."""
     dense = isinstance(X, np.ndarray)
     if not dense:
         X = validation.compressed(X, "X") if X.format in ("csr", "csc") else X.tocsr()
-    values = X if dense else X.data
+    whole = X  # X itself may be cut down to the support
     if X.dtype != coef.dtype and np.count_nonzero(coef) <= GATHERED_SHARE * len(coef):
-        validation.check_finite(values, "X")
+        validation.check_finite(whole, "X", names)
         support = np.flatnonzero(coef)
         X, coef = X[:, support], coef[support]
     product = np.einsum("ij,j", X, coef, dtype=float, casting="same_kind") if dense else X @ coef
     if not np.isfinite(product).all():  # even a coefficient of 0 passes NaN and infinity on
-        validation.check_finite(values, "X")
+        validation.check_finite(whole, "X", names)
     return product
 
 
-def check_status(code: int, estimator: str, stacklevel: int = 3) -> None:
+def check_status(code: int, estimator: str, stacklevel: int = 3, data: Data | None = None) -> None:
     """Raise for a refused problem, and warn for a solver that did not converge."""
     if code > status.NOT_CONVERGED:
+        if data is not None:
+            data.check_finite()
         raise ValueError(status.MESSAGES[code])
     if code == status.NOT_CONVERGED:
         warnings.warn(f"{estimator}: {status.MESSAGES[code]}", ConvergenceWarning, stacklevel)

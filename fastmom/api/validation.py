@@ -2,94 +2,56 @@
 
 import math
 import numbers
-import sys
+from collections import deque
 from typing import Any
 
 import numpy as np
 
+from fastmom.api.frames import is_table, table_array
+from fastmom.api.reals import as_real, check_finite
 from fastmom.jit import Array
 from fastmom.solvers.status import MAX_SIDE
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-# Up to this many entries a mask of the finite ones is quickest, and at 64 kB costs no memory.
-MASK_ENTRIES = 2**16
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask collection. An xarray has the method even if it is not."""
+    return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
+
+
+def computed(value: Any) -> Any:
+    return value.compute() if is_lazy(value) else value
+
+
+def unmasked(value: Any, name: str) -> Any:
+    """`value`, computed if it is lazy, with no masked entry: NumPy's conversion drops the masks."""
+    if isinstance(value, list | tuple | deque):
+        if all(issubclass(kind, numbers.Number | str) for kind in set(map(type, value))):
+            return value
+        return [unmasked(item, name) for item in value]
+    value = computed(value)
+    if not is_table(value) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    return value
 
 
 def real_array(value: Any, name: str) -> Array:
     """`value` as an array of real numbers, of any shape and type. An array is not copied."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
-    if _is_table(value, "pandas"):
-        return _from_pandas(value, name)
-    if _is_table(value, "polars"):
-        return _from_polars(value, name)
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; fill or drop them first")
+    value = unmasked(value, name)
+    if is_table(value):
+        return table_array(value, name)
     if hasattr(value, "tocsc"):
         raise TypeError(f"{name} must be dense, got a sparse matrix")
+    if isinstance(value, list) and value and is_table(value[0]):
+        value = [real_array(item, name) for item in value]
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
-    if array.dtype.kind in "fiub":
-        return array
-    if array.dtype.kind != "O":
-        kinds = {"c": "complex numbers", "M": "dates", "m": "durations", "V": "records"}
-        raise TypeError(f"{name} must hold real numbers, got {kinds.get(array.dtype.kind, 'text')}")
-    for kind in set(map(type, array.flat)):
-        if issubclass(kind, str | bytes):
-            raise TypeError(f"{name} must hold real numbers, got text")
-        if kind.__name__ in ("NoneType", "NAType"):
-            raise ValueError(f"{name} must hold real numbers, got a missing value")
-        if issubclass(kind, complex | np.complexfloating) or not hasattr(kind, "__float__"):
-            raise TypeError(f"{name} must hold real numbers, got {kind.__name__}")
-    try:
-        return array.astype(np.float64)
-    except (OverflowError, TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold real numbers within float64: {error}") from None
-
-
-def _is_table(value: Any, library: str) -> bool:
-    """Whether it is a frame or series of this library, which its owner must have imported."""
-    module = sys.modules.get(library)
-    return module is not None and isinstance(value, module.DataFrame | module.Series)
-
-
-def _check_column(name: str, dtype: Any, real: bool, missing: bool) -> None:
-    if not real:
-        raise TypeError(f"{name} must hold real numbers, got {dtype}; encode or drop it first")
-    if missing:
-        raise ValueError(f"{name} has missing values; fill or drop them first")
-
-
-def _from_pandas(table: Any, name: str) -> Array:
-    """NumPy's own conversion would box mixed types, and take categories for numbers."""
-    dtypes = table.dtypes.tolist() if table.ndim == 2 else [table.dtype]
-    for j, dtype in enumerate(dtypes):
-        if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-            continue
-        column = table.iloc[:, j] if table.ndim == 2 else table
-        where = f"column {str(column.name)!r} of {name}" if table.ndim == 2 else name
-        boxed = isinstance(dtype, np.dtype) and dtype.kind == "O"
-        _check_column(where, dtype, boxed or dtype.kind in "fiub", column.hasnans)
-        if boxed:
-            real_array(column.to_numpy(), where)
-    single = all(dtype.type is np.float32 for dtype in dtypes)
-    return table.to_numpy(_FLOAT32 if single else _FLOAT64)
-
-
-def _from_polars(table: Any, name: str) -> Array:
-    """NumPy's own conversion would take dates for numbers, and nulls for NaN."""
-    polars, is_frame = sys.modules["polars"], hasattr(table, "columns")
-    check_sides(table.shape, name)
-    for column in table.get_columns() if is_frame else [table]:
-        where = f"column {column.name!r} of {name}" if is_frame else name
-        real = column.dtype.is_numeric() or column.dtype == polars.Boolean
-        _check_column(where, column.dtype, real, column.has_nulls())
-    dtypes = set(table.dtypes) if is_frame else {table.dtype}
-    if dtypes not in ({polars.Float32}, {polars.Float64}):
-        table = table.cast(polars.Float64)
-    return table.to_numpy()
+    return as_real(array, name)
 
 
 def float_type(array: Any) -> np.dtype:
@@ -103,13 +65,6 @@ def check_sides(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} is empty: its shape is {shape}")
     if max(shape, default=0) > MAX_SIDE:
         raise ValueError(f"{name} has shape {shape}; the limit is {MAX_SIDE} along each side")
-
-
-def check_finite(array: Array, name: str) -> None:
-    if array.size > MASK_ENTRIES:
-        array = np.array([array.min(), array.max()])  # both pass NaN on
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} contains NaN or infinity")
 
 
 def compressed(X: Any, name: str) -> Any:
