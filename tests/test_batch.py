@@ -101,3 +101,29 @@ def test_progress_bar(stack, capsys):
 def test_bad_arguments(x_shape, y_shape, keywords, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fastmom.fit_many(np.ones(x_shape), np.ones(y_shape), **keywords)
+
+
+@pytest.mark.parametrize("rows", [None, [range(40), range(10, 80), [], range(80)] * 3])
+def test_fits_can_be_indexed(stack, rows):
+    X, Y = stack[0][0], stack[1][:1].repeat(M, axis=0) * np.arange(1, M + 1)[:, None]
+    fits, alone = fastmom.fit_many(X, Y, rows=rows), fastmom.fit(X, Y[-1])
+    assert repr(fits) == f"<Fits fit: 12 problems, 10 columns, {9 if rows else 12} converged>"
+    for one in fits[-1], fits[np.int64(11)], fits[3::4][2], list(fits[fits.converged])[-1]:
+        np.testing.assert_array_equal(one.outlier_scores(X, Y[0]), alone.outlier_scores(X, Y[0]))
+        np.testing.assert_array_equal(one.outliers, alone.outliers)
+        assert "(intercept)" in one.summary()
+    assert len(fits[[0, 5]]) == 2
+    with pytest.raises(IndexError):
+        fits[M]
+
+
+def test_fits_predict_as_each_one_does(stack):
+    X, Y = stack[0], stack[1].copy()
+    Y[2, 0] = np.nan
+    fits = fastmom.fit_many(X, Y)
+    np.testing.assert_allclose(fits.predict(X), [one.predict(x) for one, x in zip(fits, X)])
+    for shared in X[0], X[0].tolist(), scipy.sparse.csr_array(X[0]):
+        np.testing.assert_allclose(fits.predict(shared), [one.predict(X[0]) for one in fits])
+    assert list(np.isnan(fits.predict(X)).any(axis=1).nonzero()[0]) == [2]
+    with pytest.raises(ValueError, match=r"X must have shape \(n, 10\) or \(12, n, 10\)"):
+        fits.predict(X[1:])

@@ -1,9 +1,8 @@
 """`fit_many`: thousands of problems in one call, with threads over the problems."""
 
 import contextlib
-import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,12 @@ from fastmom.api import validation
 from fastmom.api.alignment import check_aligned
 from fastmom.api.batch_inputs import Batch, check_batch, check_batch_options
 from fastmom.api.data import canonical_columns, thread_count, to_source
+from fastmom.api.estimators import estimator_name
+from fastmom.api.fit import fit
+from fastmom.api.fits import ARRAYS, Fits
 from fastmom.api.frames import column_names
 from fastmom.api.lazy import map_problems
-from fastmom.api.result import FORMAT_VERSION, check_status
+from fastmom.api.result import check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
 from fastmom.solvers.batch import (
@@ -32,32 +34,6 @@ from fastmom.solvers.weights import picked
 # Each thread gets about this many jobs, so that they end together. The longest job makes its
 # hand-over negligible, while the progress bar still moves.
 JOBS_PER_THREAD, MAX_JOB = 16, 128
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Fits:
-    """Stacked results, with entry i for problem i. From Dask inputs the arrays are Dask's."""
-
-    coef: Any  # (m, d); NaN where the problem was refused
-    intercept: Any
-    sigma: Any
-    alpha: Any
-    n_iter: Any
-    status: Any  # see `fastmom.status`
-    outliers: Any  # (m, rows of a problem), or a list of arrays if their lengths differ
-    outlier_score: Any
-    feature_names: tuple[str, ...] | None = None
-    format_version: int = FORMAT_VERSION
-
-    @property
-    def converged(self) -> Any:
-        return self.status == status.OK
-
-    def compute(self, **keywords: Any) -> "Fits":
-        """Run a Dask batch, once for all its fields."""
-        import dask
-
-        return dask.compute(self, **keywords)[0]
 
 
 def fit_many(
@@ -97,13 +73,18 @@ def fit_many(
             raise ValueError("progress is for local batches: with Dask, use Dask's own bar")
         options = functools.partial(check_batch_options, estimator, names, keywords)
         arrays = map_problems(_solve_chunk, X, Y, rows, sample_weight, options, n_threads)
-        return dataclasses.replace(Fits(*arrays), feature_names=names)
+        return _to_fits(arrays, estimator, names)
     batch = check_batch(X, Y, rows, sample_weight)
     options = check_batch_options(estimator, names, keywords, batch.most_rows, batch.X.shape[-1])
-    fits = dataclasses.replace(Fits(*_solve(batch, options, count, progress)), feature_names=names)
+    fits = _to_fits(_solve(batch, options, count, progress), estimator, names)
     if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
         check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
     return fits
+
+
+def _to_fits(arrays: Sequence[Any], estimator: Any, names: tuple[str, ...] | None) -> Fits:
+    name = "fit" if estimator in ("fit", fit) else estimator_name(estimator)
+    return Fits(**dict(zip(ARRAYS, arrays)), feature_names=names, estimator=name)
 
 
 def _solve_chunk(
@@ -126,6 +107,7 @@ def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[
         batch.starts,
         np.empty(total, np.bool_),
         np.empty(total),
+        np.empty(m),
     )
     stop, size = np.zeros(1, np.bool_), min(MAX_JOB, -(-m // (JOBS_PER_THREAD * n_threads)))
     solve_range = _range_solver(batch, options, stop, out)
@@ -146,6 +128,7 @@ def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[
         *out[:6],
         _by_problem(out.outliers, out.starts),
         _by_problem(out.outlier_score, out.starts),
+        out.score_scale,
     )
 
 

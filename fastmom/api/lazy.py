@@ -60,6 +60,7 @@ def map_problems(
         for chunk in zip(*map(chunks, inputs.values(), stacked))
     ]
     fields = [((d,), float), *[((), float)] * 3, *[((), np.int64)] * 2, ((n,), bool), ((n,), float)]
+    fields.append(((), float))
     return [
         da.concatenate(
             [da.from_delayed(task[k], (size, *shape), dtype) for task, size in zip(tasks, sizes)]

@@ -62,7 +62,7 @@ class Fit:
 
     def predict(self, X: Any) -> Array:
         """X @ coef + intercept. A frame must have the fitted columns, in the fitted order."""
-        self._check_names(names := column_names(X))
+        check_names(self.feature_names, names := column_names(X))
         X = matrix(X)
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns but the fit has {len(self.coef)}")
@@ -71,8 +71,7 @@ class Fit:
 
     def outlier_scores(self, X: Any, y: Any) -> Array:
         """Scores of new rows, on the scale of `outlier_score`: above 3 is an outlier."""
-        with np.errstate(over="ignore"):
-            return np.nan_to_num(abs(residuals(self, X, y)) / self.score_scale)
+        return abs(signed_scores(self, X, y))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Array, Array]:
         """`(low, high)`, which hold a share `level` of the responses of new, good rows.
@@ -150,15 +149,15 @@ class Fit:
             "" if self.converged else ", NOT CONVERGED"
         )
 
-    def _check_names(self, names: tuple[str, ...] | None) -> None:
-        fitted = self.feature_names
-        if names is None or fitted is None or names == fitted:
-            return
-        missing, new = sorted(set(fitted) - set(names)), sorted(set(names) - set(fitted))
-        cause = f"missing {missing[:5]}, unexpected {new[:5]}"
-        if not (missing or new):
-            cause = "the same names in another order; select them by the fit's feature_names"
-        raise ValueError(f"X has columns that differ from those fitted: {cause}")
+
+def check_names(fitted: tuple[str, ...] | None, names: tuple[str, ...] | None) -> None:
+    if names is None or fitted is None or names == fitted:
+        return
+    missing, new = sorted(set(fitted) - set(names)), sorted(set(names) - set(fitted))
+    cause = f"missing {missing[:5]}, unexpected {new[:5]}"
+    if not (missing or new):
+        cause = "the same names in another order; select them by the fit's feature_names"
+    raise ValueError(f"X has columns that differ from those fitted: {cause}")
 
 
 def residuals(fit: Fit, X: Any, y: Any) -> Array:
@@ -168,6 +167,11 @@ def residuals(fit: Fit, X: Any, y: Any) -> Array:
     with np.errstate(over="ignore"):
         residual = validation.vector(y, "y", len(predicted)) - predicted
     return np.nan_to_num(residual, nan=np.finfo(float).max)
+
+
+def signed_scores(fit: Fit, X: Any, y: Any) -> Array:
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(residuals(fit, X, y) / fit.score_scale)
 
 
 def _product(X: Any, coef: Array, names: tuple[str, ...] | None) -> Array:

@@ -20,7 +20,7 @@ class ByRow(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """An entry per problem; problem i has `starts[i]:starts[i + 1]` of the two last arrays."""
+    """An entry per problem; problem i has `starts[i]:starts[i + 1]` of the rows' arrays."""
 
     coef: Array
     intercept: Array
@@ -31,6 +31,7 @@ class Outputs(NamedTuple):
     starts: Array
     outliers: Array
     outlier_score: Array
+    score_scale: Array
 
 
 @routine
@@ -41,6 +42,7 @@ def store(solution: Solution, i: int, out: Outputs) -> None:
         solution.alpha,
     )
     out.n_iter[i], out.status[i] = solution.n_iter, solution.status
+    out.score_scale[i] = solution.score_scale
     for j in range(len(solution.coef)):
         out.coef[i, j] = solution.coef[j]
     for k in range(len(solution.outliers)):
