@@ -7,11 +7,12 @@ import importlib
 from types import ModuleType
 
 from fastmom import compiled, kernels, sequence
-from fastmom.api.batch import Fits, fit_many
+from fastmom.api.batch import fit_many
 from fastmom.api.convex import lasso, slope, sqrt_lasso, sqrt_slope
 from fastmom.api.criterion import minmax_criterion
 from fastmom.api.cross_validation import CrossValidatedFit, cross_validate
 from fastmom.api.fit import fit
+from fastmom.api.fits import Fits
 from fastmom.api.iterate import Iteration, iterate
 from fastmom.api.lepski import lepski
 from fastmom.api.mom import mom_lasso, mom_sqrt_lasso
@@ -19,20 +20,26 @@ from fastmom.api.order_statistics import median, median_of_means, prox_sorted_l1
 from fastmom.api.path import Path, path
 from fastmom.api.result import ConvergenceWarning, Fit
 from fastmom.api.warm_up import warm_up
+from fastmom.inference.diagnose import Diagnosis, diagnose
+from fastmom.inference.infer import Inference, infer
 from fastmom.solvers import status
 
 __version__ = "0.1.0"
 __all__ = [
     "ConvergenceWarning",
     "CrossValidatedFit",
+    "Diagnosis",
     "Fit",
     "Fits",
+    "Inference",
     "Iteration",
     "Path",
     "compiled",
     "cross_validate",
+    "diagnose",
     "fit",
     "fit_many",
+    "infer",
     "iterate",
     "kernels",
     "lasso",

@@ -13,6 +13,7 @@ LAYERS = [
     {"kernels"},
     {"solvers"},
     {"compiled", "api", "sequence"},
+    {"inference"},
     {"__init__"},
     {"sklearn", "plot"},
 ]

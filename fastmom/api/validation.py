@@ -131,6 +131,11 @@ def flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def instance(value: Any, kind: type, name: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a fastmom.{kind.__name__}, got {type(value).__name__}")
+
+
 def seed(random_state: Any) -> int:
     """An integer seed. None draws a fresh one, and a NumPy generator is asked for one."""
     if random_state is None or isinstance(

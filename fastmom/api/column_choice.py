@@ -1,0 +1,31 @@
+"""Columns as a caller names them."""
+
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+
+from fastmom.api import validation
+from fastmom.jit import Array
+
+
+def column_indices(value: Any, name: str, n_cols: int, names: tuple[str, ...] | None) -> Array:
+    """Distinct indices in the order given, from a mask, indices or a frame's names."""
+    items = np.atleast_1d(np.array(list(value) if isinstance(value, Set) else value, object))
+    if items.ndim != 1:
+        raise ValueError(f"{name} must be one-dimensional, got shape {items.shape}")
+    if len(items) and all(isinstance(item, bool | np.bool_) for item in items):
+        return np.flatnonzero(validation.vector(items, name, n_cols))
+    positions: dict[str, list[int]] = {}
+    for j, label in enumerate(names or ()):
+        positions.setdefault(label, []).append(j)
+    indices = []
+    for item in items.tolist():
+        if not isinstance(item, str):
+            index = validation.integer(item, f"each index in {name}", -n_cols, n_cols - 1)
+            indices.append(index % n_cols)
+        elif item in positions:
+            indices += positions[item]
+        else:
+            raise ValueError(f"{name} names the column {item!r}, which X does not have")
+    return np.array(list(dict.fromkeys(indices)), np.int64)

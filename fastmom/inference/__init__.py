@@ -1,0 +1,1 @@
+"""`infer` and `diagnose`. They build on a `Fit`, in NumPy, since their work is matrix products."""

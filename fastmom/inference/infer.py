@@ -1,0 +1,151 @@
+"""`infer`: intervals and tests that stay valid after columns are selected and rows left out."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import scipy
+
+from fastmom.api import validation
+from fastmom.api.column_choice import column_indices
+from fastmom.api.data import canonical_columns, column_names, matrix
+from fastmom.api.fit import fit
+from fastmom.api.result import FORMAT_VERSION
+from fastmom.api.tables import SUMMARY_ROWS, column_label, table
+from fastmom.inference.columns import unit_columns
+from fastmom.inference.sandwich import estimate
+from fastmom.jit import Array
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Inference:
+    """An entry for each requested column, in the caller's units. It is plain data."""
+
+    columns: Array  # their indices in X
+    names: tuple[str, ...]
+    coef: Array  # not shrunk; NaN where other columns reproduce this one
+    std_error: Array  # infinite where the data cannot tell
+    low: Array
+    high: Array
+    p_value: Array  # two-sided, for a coefficient of 0
+    q_value: Array  # Benjamini and Hochberg's, among the requested columns
+    dof: Array  # of the t distribution behind the interval and the p-value
+    column_scale: Array  # standard deviations on the rows used
+    level: float
+    n_rows: int
+    n_used: int
+    n_blocks: int | None
+    format_version: int = FORMAT_VERSION
+
+    def strongest(self, count: int | None) -> Array:
+        """Positions of the `count` entries with the least p-values, in the requested order."""
+        t = np.nan_to_num(abs(self.coef) / self.std_error)  # decides among p-values that underflow
+        return np.sort(np.lexsort((-t, self.p_value))[:count])
+
+    def summary(self, full: bool = False) -> str:
+        """A table of the 20 entries with the least p-values, or with `full` of them all."""
+        shown = self.strongest(None if validation.flag(full, "full") else SUMMARY_ROWS)
+        header = ["column", "coef", "std_error", "low", "high", "p_value", "q_value"]
+        rows = [
+            (
+                self.names[k],
+                self.coef[k] if np.isfinite(self.coef[k]) else "unidentified",
+                *(values[k] for values in (self.std_error, self.low, self.high)),
+                *(f"{values[k]:.2g}" for values in (self.p_value, self.q_value)),
+            )
+            for k in shown
+        ]
+        return "\n".join([self._headline(), *table(header, rows, len(self.columns))])
+
+    def __repr__(self) -> str:
+        return f"<Inference: {self._headline()}>"
+
+    def _headline(self) -> str:
+        errors = f"errors clustered in {self.n_blocks} blocks" if self.n_blocks else "HC3 errors"
+        return (
+            f"{100 * self.level:g}% intervals for {len(self.columns)} columns, {errors}, "
+            f"{self.n_used} of {self.n_rows} rows used"
+        )
+
+
+def infer(
+    X: Any,
+    y: Any,
+    columns: Any = None,
+    level: float = 0.95,
+    sample_weight: Any = None,
+    blocks: Any = None,
+    *,
+    keep: Any = None,
+    fit_intercept: bool = True,
+    random_state: Any = 0,
+) -> Inference:
+    """Intervals, p-values and q-values for coefficients, whether `fit` selects them or not.
+
+    On the rows that `fit` trusts, y is regressed on each column and its controls: all the other
+    columns of a narrow X, or else those that predict y or that column. Errors are sandwiches.
+
+    Parameters
+    ----------
+    X, y, fit_intercept, random_state : as for `fit`
+    columns : indices, a mask or a frame's names; all by default
+    level : of the intervals
+    sample_weight : sampling or precision weights. They do not count as more observations.
+    blocks : a label for each row; errors may be correlated among rows that share one
+    keep : columns that are always controls
+    """
+    level = validation.number(level, "level", 0.0, 1.0, above=True)
+    names, values = column_names(X), matrix(X)
+    n, d = values.shape
+    targets = np.arange(d) if columns is None else column_indices(columns, "columns", d, names)
+    if len(targets) == 0:
+        raise ValueError("columns is empty; pass None for all of them")
+    labels = None if blocks is None else np.unique(blocks, return_inverse=True)[1]
+    model = fit(X, y, fit_intercept, random_state, keep=keep, sample_weight=sample_weight)
+    assert model.trusted is not None
+
+    rows = np.flatnonzero(model.trusted)
+    weights = np.ones(n)
+    if sample_weight is not None:
+        weights = validation.vector(sample_weight, "sample_weight")
+    weights = weights[rows] / weights[rows].max()
+    n_blocks = None
+    if labels is not None:
+        present, labels = np.unique(labels[rows], return_inverse=True)
+        if (n_blocks := len(present)) < 2:
+            raise ValueError("blocks must have at least 2 labels among the rows used, got 1")
+    values = values if isinstance(values, np.ndarray) else canonical_columns(values)
+    Z, length = unit_columns(values, rows, weights, fit_intercept)
+    response, size = unit_columns(validation.vector(y, "y")[:, None], rows, weights, fit_intercept)
+    kept = column_indices([] if keep is None else keep, "keep", d, names)
+    forced = np.append(kept, np.arange(d, len(length)))  # with the intercept's column
+    n_effective = weights.sum() ** 2 / (weights @ weights)
+    coef, error, dof = estimate(Z, response[0], targets, model.support, forced, n_effective, labels)
+
+    p_value = 2 * scipy.special.stdtr(dof, -np.nan_to_num(abs(coef) / error))
+    coef, error = coef * (size[0] / length[targets]), error * (size[0] / length[targets])
+    margin = error * scipy.special.stdtrit(dof, (1 + level) / 2)
+    return Inference(
+        columns=targets,
+        names=tuple(column_label(names, j) for j in targets),
+        coef=coef,
+        std_error=error,
+        low=np.nan_to_num(coef) - margin,
+        high=np.nan_to_num(coef) + margin,
+        p_value=p_value,
+        q_value=_q_values(p_value),
+        dof=dof,
+        column_scale=length[targets] / np.sqrt(weights.sum()),
+        level=level,
+        n_rows=n,
+        n_used=len(rows),
+        n_blocks=n_blocks,
+    )
+
+
+def _q_values(p_value: Array) -> Array:
+    """As `scipy.stats.false_discovery_control`, whose import takes longer than most calls here."""
+    order, q_value = np.argsort(-p_value), np.empty(len(p_value))
+    ranks = np.arange(len(p_value), 0, -1)
+    q_value[order] = np.minimum.accumulate(p_value[order] * len(p_value) / ranks)
+    return q_value

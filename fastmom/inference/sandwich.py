@@ -1,0 +1,120 @@
+"""Each column's least-squares coefficient beside its controls, with a sandwich error."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from fastmom.inference.columns import batches, dots
+from fastmom.inference.selection import (
+    Partials,
+    candidates,
+    select_controls,
+    strong_columns,
+    weak_effects,
+)
+from fastmom.inference.span import DEPENDENT, Span, dependent_columns
+from fastmom.jit import Array
+from fastmom.solvers.solution import ROUNDING
+
+# With d/n up to this, every column is a control. HC3 errors grow like 1/(1 − d/n): by a quarter.
+NARROW = 0.2
+# The most columns whose whole Gram matrix (32 MB) is factored.
+MAX_GRAM = 2048
+# A block whose residuals keep less than this share of its noise cannot show that noise.
+MIN_VISIBLE = 0.1
+
+
+class Estimates(NamedTuple):
+    coef: Array  # NaN where other columns reproduce this one
+    std_error: Array
+    dof: Array
+
+
+def estimate(
+    Z: Any,
+    y: Array,
+    targets: Array,
+    support: Array,
+    forced: Array,
+    n_rows: float,
+    blocks: Array | None,
+) -> Estimates:
+    """Regress y on each of the `targets` among the unit columns Z, and on its controls.
+
+    `support` holds the columns that may predict y, and `forced` those that always are controls.
+    `n_rows` is the effective number of rows, and `blocks` has a label from 0 for each row.
+    """
+    d, n = Z.shape
+    dependent, others = np.zeros(d, np.bool_), None
+    if d <= min(n, MAX_GRAM):
+        span = Span(Z, np.arange(d))
+        dependent = dependent_columns(Z, span)
+    if d > min(NARROW * n_rows + 1, n, MAX_GRAM):
+        span = Span(Z, strong_columns(Z, y, support, forced, n_rows))
+        others = candidates(Z, span)
+    coef = np.zeros(d) if others is None else weak_effects(Z, y, span, n_rows)
+    # The Lasso absorbs a share of any effect or noise: one degree of freedom for each column.
+    free = max(n_rows - len(span.columns), 1.0)
+    inflation = free / max(free - np.count_nonzero(coef), 1.0)
+    residual = (y - coef @ Z)[None]
+    for _ in range(2):  # the second pass wins back the digits that the Gram matrix lost
+        [step], residual = span.regress(residual)
+        coef[span.columns] += step
+    leverage, out = span.leverage(span.vectors), np.empty((3, len(targets)))
+    for part in batches(len(targets), max(n, d)):
+        partials = Partials(Z, span, targets[part])
+        if others is not None and len(others.columns):
+            select_controls(partials, others, n_rows)
+        out[:, part] = _sandwich(partials, residual[0], leverage, blocks, dependent[targets[part]])
+    return Estimates(coef[targets] + inflation * out[0], inflation * out[1], out[2])
+
+
+def _sandwich(
+    partials: Partials, residual: Array, leverage: Array, blocks: Array | None, dependent: Array
+) -> tuple[Array, Array, Array]:
+    """From the span's residual and leverages: each coefficient's change, its error and its dof."""
+    square = dots(partials.vectors, partials.vectors)
+    dependent = dependent | (square <= DEPENDENT)
+    length = np.sqrt(np.where(dependent, 1.0, square))
+    unit = partials.vectors / length[:, None]
+    along = unit @ residual
+    residuals = residual - along[:, None] * unit
+    slack = 1 - leverage + partials.own**2 - unit**2  # 1 − h in each target's own regression
+    for active, units in partials.added:
+        residuals[active] -= units * (units @ residual)[:, None]
+        slack[active] -= units**2
+    if blocks is None:
+        variance, parts = _by_rows(unit, residuals, slack)
+    else:
+        variance, parts = _by_blocks(unit, residuals, slack, blocks, partials)
+    error = np.where(dependent, np.inf, np.sqrt(variance) + ROUNDING) / length
+    # Satterthwaite's count of the terms in the variance: about m if m rows or blocks carry it.
+    terms = parts.sum(axis=1) ** 2 / np.maximum(dots(parts, parts), DEPENDENT)
+    return np.where(dependent, np.nan, along / length), error, np.maximum(terms - 1, 1.0)
+
+
+def _by_rows(unit: Array, residuals: Array, slack: Array) -> tuple[Array, Array]:
+    """The HC3 variance, and each row's expected part in it."""
+    parts, exact = unit**2, slack < np.sqrt(DEPENDENT)  # such a row is fitted whatever its noise
+    scores = unit * residuals / np.where(exact, np.inf, slack)
+    return np.where(dots(parts, exact) > np.sqrt(DEPENDENT), np.inf, dots(scores, scores)), parts
+
+
+def _by_blocks(
+    unit: Array, residuals: Array, slack: Array, blocks: Array, partials: Partials
+) -> tuple[Array, Array]:
+    """The clustered variance, and each block's expected part in it under equicorrelated noise."""
+    n, sizes = len(blocks), np.bincount(blocks)
+    sums = scipy.sparse.csr_array((np.ones(n), (np.arange(n), blocks)))
+    scores, shares, totals = (unit * residuals) @ sums, unit**2 @ sums, residuals @ sums
+    correction = len(sizes) / (len(sizes) - 1) * (n - 1) / np.maximum(slack.sum(axis=1), 1.0)
+
+    heaviest, share = unit * (blocks == shares.argmax(axis=1)[:, None]), shares.max(axis=1)
+    seen = partials.residuals(heaviest, np.arange(len(unit)))
+    visible = dots(seen, seen) - share**2 > MIN_VISIBLE * share
+
+    excess = dots(totals, totals) / np.maximum(dots(residuals, residuals), ROUNDING**2) - 1
+    correlation = np.clip(excess * n / max(sizes @ sizes - n, 1), 0, 1)[:, None]
+    parts = (1 - correlation) * shares + correlation * (unit @ sums) ** 2
+    return np.where(visible, correction * dots(scores, scores), np.inf), parts
