@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
@@ -21,6 +22,7 @@ CLEAN = X[:, :3] @ [1, 3, -2] + RNG.uniform(-0.3, 0.3, 100)
 Y = CLEAN + np.r_[50, -80, 1e300, np.zeros(97)]
 DRAW = {
     "residuals": lambda **ax: plot.residuals(fastmom.fit(X, Y), X, Y, **ax),
+    "intervals": lambda **ax: plot.intervals(fastmom.infer(X, Y), **ax),
     "path": lambda **ax: plot.path(fastmom.path(X, CLEAN), **ax),
     "convergence": lambda **ax: plot.convergence(fastmom.iterate(X, Y, sparsity=3), **ax),
 }
@@ -73,15 +75,56 @@ def test_residuals_of_an_exact_fit(ax):
     assert legend_of(ax) == ["100 not flagged", "0 flagged"]
 
 
+@pytest.mark.parametrize("store", [pd.DataFrame, scipy.sparse.coo_array])
+@pytest.mark.parametrize("against", ["fitted", 1, -14])
+def test_residuals_against_the_prediction_or_a_column(store, against, ax):
+    wild = X.copy()
+    wild[3, 1] = 1e6
+    fit = fastmom.fit(wild, Y)
+    kept, flagged, far = plot.residuals(fit, store(wild), Y, ax, against=against).lines
+    across = fit.predict(wild) if against == "fitted" else wild[:, 1]
+    np.testing.assert_allclose(kept.get_xdata(), across[4:])
+    np.testing.assert_allclose(flagged.get_xdata(), across[:3])
+    assert far.get_marker() == ">" and ax.get_xlim()[1] < 3 * across[4:].max()
+    assert legend_of(ax) == ["96 not flagged", "4 flagged"]
+
+
+@pytest.mark.parametrize("size", [(6.4, 4.8), (3.5, 2), (12, 9)])
+@pytest.mark.parametrize("y", [CLEAN, Y])
+def test_the_legend_of_the_residuals_covers_no_point(size, y):
+    ax = Figure(size, layout="constrained").subplots()
+    plot.residuals(fastmom.fit(X, y), X, y, ax).set_title("a title takes room")
+    ax.figure.draw_without_rendering()
+    points = ax.transData.transform(np.vstack([line.get_xydata() for line in ax.lines]))
+    assert points[:, 1].max() < ax.get_legend().get_window_extent().y0
+
+
+def test_intervals_are_drawn_per_standard_deviation(ax):
+    found = fastmom.infer(np.column_stack([X * 1000, np.ones(100)]), CLEAN, [1, 5, 15])
+    plot.intervals(found, ax)
+    ends = np.array(ax.collections[0].get_segments())[:, :, 0].T
+    scale = 1000 * X[:, [1, 5]].std(axis=0)
+    np.testing.assert_allclose(ends, [found.low[:2] * scale, found.high[:2] * scale])
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["x1", "x5", "x15 (unbounded)"]
+
+
+@pytest.mark.parametrize("keywords", [{}, {"penalty_factor": np.arange(15)}, {"alphas": [0.1]}])
+def test_a_path_records_the_column_scales(keywords):
+    units = np.geomspace(1e-3, 1e3, 15)
+    scale = fastmom.path(X * units, CLEAN, **keywords).column_scale
+    np.testing.assert_allclose(scale, units * X.std(axis=0))
+
+
 def test_path_names_columns_as_they_enter_and_draws_the_rest(ax):
     result = fastmom.path(X, CLEAN, alphas=[0.0, 2.5, 1.5, 0.5])
     plot.path(result, ax)
     assert legend_of(ax)[:3] == ["x1", "x2", "x0"]
     assert legend_of(ax)[10:] == ["5 more"]
     np.testing.assert_array_equal(ax.lines[0].get_xdata(), [2.5, 1.5, 0.5, 0.0])
-    np.testing.assert_array_equal(ax.lines[0].get_ydata(), result.coefs[[1, 2, 3, 0], 1])
+    effects = result.coefs * X.std(axis=0)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), effects[[1, 2, 3, 0], 1])
     drawn = np.concatenate([line.get_ydata() for line in ax.lines])
-    np.testing.assert_array_equal(np.sort(drawn[~np.isnan(drawn)]), np.sort(result.coefs, None))
+    np.testing.assert_allclose(np.sort(drawn[~np.isnan(drawn)]), np.sort(effects, None))
 
 
 @pytest.mark.parametrize("alphas", [[0.0], [0.1], [1e6, 1e5]])
@@ -115,6 +158,10 @@ def test_wrong_arguments_are_named_before_a_figure_opens():
         plot.residuals(dataclasses.asdict(fit), X, Y)
     with pytest.raises(ValueError, match="y must have length 100"):
         plot.residuals(fit, X, Y[1:])
+    with pytest.raises(ValueError, match="against names the column 'age'"):
+        plot.residuals(fit, X, Y, against="age")
+    with pytest.raises(TypeError, match="inference must be"):
+        plot.intervals(fit)
     with pytest.raises(TypeError, match="path_result must be"):
         plot.path(fit)
     with pytest.raises(ValueError, match="iterations is empty"):

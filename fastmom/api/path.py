@@ -13,11 +13,12 @@ from fastmom.api.estimators import estimator_name
 from fastmom.api.mom import fit_mom
 from fastmom.api.mom_options import mom_options_for
 from fastmom.api.options import check_options
-from fastmom.api.path_steps import convex_path, robust_top
+from fastmom.api.path_steps import column_scales, convex_path, robust_top
 from fastmom.api.result import check_status
 from fastmom.jit import Array
 from fastmom.solvers import status
 from fastmom.solvers.convex.estimators import FORMS
+from fastmom.solvers.options import penalty_given
 
 MAX_ALPHAS = 100_000
 
@@ -35,6 +36,7 @@ class Path:
     penalty_factor: Array  # with an α, and any weights, it reproduces that fit
     penalty_weights: Array | None
     feature_names: tuple[str, ...] | None
+    column_scale: Array | None = None  # standard deviations; robust ones for a MOM estimator
 
 
 def path(
@@ -84,7 +86,10 @@ def path(
         weights = recorded_weights(options, data) if form[1] else None
         result = Path(name, *fields, weights, data.names)
     check_status(status.OK if result.converged.all() else status.NOT_CONVERGED, "path")
-    return result
+    scale = result.penalty_factor  # the library's own penalty follows the scales
+    if penalty_given(options) or len(options.penalty_factor):
+        scale = run(column_scales, data, n_threads, options, name not in FORMS)
+    return dataclasses.replace(result, column_scale=scale)
 
 
 def _robust_path(

@@ -19,7 +19,7 @@ from fastmom.solvers.convex.estimators import (
 )
 from fastmom.solvers.convex.problem import Problem, correlations, new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
-from fastmom.solvers.convex.scaling import plain_response
+from fastmom.solvers.convex.scaling import deviation_columns, plain_response
 from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.options import Options
 from fastmom.solvers.solution import OUTLIER_CUTOFF
@@ -121,3 +121,15 @@ def robust_top(
     problem, response = _problem(columns, tame, options, ranked)
     top = _largest_alpha(problem, options, root) * (1.0 if root else robust.scale * response.scale)
     return TOP_MARGIN * top, recorded_factors(columns.design.Z, options)
+
+
+def column_scales(
+    source: Source, y: Array, threads: int | None, stop: Array, options: Options, robust: bool
+) -> Array:
+    """The scales that a default penalty would follow."""
+    design, centered = raw_design(source, threads, stop), options.fit_intercept
+    if robust:
+        columns = standardize_columns(design, centered, options.seed)
+    else:
+        columns = deviation_columns(design, centered, options.sample_weight)
+    return 1.0 / np.where(columns.design.Z.inv_scale, columns.design.Z.inv_scale, 1.0)
