@@ -10,7 +10,8 @@ from matplotlib.ticker import FixedLocator
 
 from fastmom.api import validation
 from fastmom.api.column_choice import column_indices
-from fastmom.api.data import column_names, matrix
+from fastmom.api.data import matrix
+from fastmom.api.frames import column_names
 from fastmom.api.iterate import Iteration
 from fastmom.api.path import Path
 from fastmom.api.result import Fit, signed_scores

@@ -11,7 +11,8 @@ from fastmom.jit import Array
 
 def column_indices(value: Any, name: str, n_cols: int, names: tuple[str, ...] | None) -> Array:
     """Distinct indices in the order given, from a mask, indices or a frame's names."""
-    items = np.atleast_1d(np.array(list(value) if isinstance(value, Set) else value, object))
+    value = list(value) if isinstance(value, Set) else validation.unmasked(value, name)
+    items = np.atleast_1d(np.array(value, object))
     if items.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional, got shape {items.shape}")
     if len(items) and all(isinstance(item, bool | np.bool_) for item in items):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.data import canonical_columns, column_names, matrix
-from fastmom.api.lazy import is_lazy
+from fastmom.api.data import canonical_columns, matrix
+from fastmom.api.frames import column_names
 from fastmom.api.result import FORMAT_VERSION, Fit, check_names
 from fastmom.jit import Array
 from fastmom.solvers import status
@@ -50,12 +50,12 @@ class Fits:
     def predict(self, X: Any) -> Array:
         """(m, n) predictions, from one (n, d) X or an (m, n, d) stack. NaN if refused."""
         self._check_computed()
-        check_names(self.feature_names, column_names(X))
+        check_names(self.feature_names, names := column_names(X))
         sparse, (m, d) = hasattr(X, "tocsc"), self.coef.shape
         X = canonical_columns(matrix(X)) if sparse else validation.real_array(X, "X")
         if X.ndim < 2 or X.shape[-1] != d or X.shape[:-2] not in ((), (m,)):
             raise ValueError(f"X must have shape (n, {d}) or ({m}, n, {d}), got {X.shape}")
-        validation.check_finite(X.data if sparse else X, "X")
+        validation.check_finite(X, "X", names)
         with np.errstate(over="ignore", invalid="ignore"):
             product = self.coef @ X.T if X.ndim == 2 else np.einsum("mnd,md->mn", X, self.coef)
             return product + self.intercept[:, None]
@@ -83,7 +83,11 @@ class Fits:
         return dataclasses.replace(self, **parts)
 
     def __repr__(self) -> str:
-        state = "not computed" if is_lazy(self.status) else f"{self.converged.sum()} converged"
+        state = (
+            "not computed"
+            if validation.is_lazy(self.status)
+            else f"{self.converged.sum()} converged"
+        )
         return (
             f"<Fits {self.estimator}: {len(self)} problems, {self.coef.shape[1]} columns, {state}>"
         )
@@ -109,5 +113,5 @@ class Fits:
         )
 
     def _check_computed(self) -> None:
-        if is_lazy(self.status):
+        if validation.is_lazy(self.status):
             raise TypeError("these Fits are lazy: call compute() first")

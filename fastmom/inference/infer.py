@@ -7,9 +7,11 @@ import numpy as np
 import scipy
 
 from fastmom.api import validation
+from fastmom.api.alignment import check_aligned
 from fastmom.api.column_choice import column_indices
-from fastmom.api.data import canonical_columns, column_names, matrix
+from fastmom.api.data import canonical_columns, matrix
 from fastmom.api.fit import fit
+from fastmom.api.frames import column_names
 from fastmom.api.result import FORMAT_VERSION
 from fastmom.api.tables import SUMMARY_ROWS, column_label, table
 from fastmom.inference.columns import unit_columns
@@ -100,7 +102,10 @@ def infer(
     targets = np.arange(d) if columns is None else column_indices(columns, "columns", d, names)
     if len(targets) == 0:
         raise ValueError("columns is empty; pass None for all of them")
+    check_aligned(X, y=y, blocks=blocks)
     labels = None if blocks is None else np.unique(blocks, return_inverse=True)[1]
+    if labels is not None and labels.shape != (n,):
+        raise ValueError(f"blocks must have a label for each of {n} rows, got {labels.shape}")
     model = fit(X, y, fit_intercept, random_state, keep=keep, sample_weight=sample_weight)
     assert model.trusted is not None
 

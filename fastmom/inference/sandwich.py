@@ -115,6 +115,6 @@ def _by_blocks(
     visible = dots(seen, seen) - share**2 > MIN_VISIBLE * share
 
     excess = dots(totals, totals) / np.maximum(dots(residuals, residuals), ROUNDING**2) - 1
-    correlation = np.clip(excess * n / max(sizes @ sizes - n, 1), 0, 1)[:, None]
+    correlation = np.clip(excess * n / max(int(sizes @ sizes) - n, 1), 0, 1)[:, None]
     parts = (1 - correlation) * shares + correlation * (unit @ sums) ** 2
     return np.where(visible, correction * dots(scores, scores), np.inf), parts
