@@ -136,7 +136,7 @@ def test_a_damaged_entry_is_compiled_again(tmp_path):
 
 def test_a_failed_write_leaves_nothing(tmp_path):
     full = "import resource, fastmom; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
-    assert draw(tmp_path, full) == [FIRST_DRAW, "0"]
+    assert draw(tmp_path, full, PYTHONDONTWRITEBYTECODE="1") == [FIRST_DRAW, "0"]
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
