@@ -8,8 +8,9 @@ import scipy
 
 from fastmom.jit import Array
 
-# Entries in the dense vectors of one batch (2 MB), unless that is too few for a quick product.
-BATCH_ENTRIES, MIN_BATCH = 2**18, 16
+# A batch has this many entries (2 MB). Long vectors come 16 at a time, for quick products, unless
+# the eight arrays that a batch needs would then outgrow X.
+BATCH_ENTRIES, MIN_BATCH, BATCH_ARRAYS = 2**18, 16, 8
 
 
 def dense(vectors: Any) -> Array:
@@ -23,7 +24,7 @@ def dots(a: Array, b: Array) -> Array:
 
 def batches(count: int, length: int) -> Iterator[slice]:
     """Slices that cover `count` vectors of this length."""
-    size = max(MIN_BATCH, BATCH_ENTRIES // max(length, 1))
+    size = max(BATCH_ENTRIES // max(length, 1), min(MIN_BATCH, count // BATCH_ARRAYS), 1)
     return (slice(first, first + size) for first in range(0, count, size))
 
 

@@ -84,7 +84,7 @@ def diagnose(fit: Fit, X: Any, y: Any) -> Diagnosis:
             "columns by; pass the fitted rows along with them"
         )
     leverage, place = _examine(_Terms(fit, X), score, good)
-    column = np.where(flagged, np.append(fit.support, -1)[place], -1)
+    column = np.append(fit.support, -1)[place]
     labels = np.array([*(column_label(fit.feature_names, j) for j in fit.support), "y"], object)
     index = X.index if hasattr(X, "iloc") else np.arange(len(score))
     cause = np.where(flagged, labels[place], "")
@@ -113,7 +113,7 @@ class _Terms:
 
 
 def _examine(terms: _Terms, score: Array, good: Array) -> tuple[Array, Array]:
-    """Each row's leverage, and its likeliest wrong cell: a place in the support, or y after it.
+    """Each row's leverage, and a flagged row's likeliest wrong cell: its place in (support, y).
 
     Good rows count as Gaussian. Each cell's evidence is twice the log of the odds that it, rather
     than y, was replaced by a value from a broad law in proportion to its column's spread.
@@ -131,15 +131,17 @@ def _examine(terms: _Terms, score: Array, good: Array) -> tuple[Array, Array]:
     own = precision.diagonal()
     prior = np.log((max(covariance.sum(), 0.0) + 1) / ((own + 1) * variance))
 
-    leverage, place = np.empty(len(score)), np.empty(len(score), np.int64)
+    leverage, place = np.empty(len(score)), np.full(len(score), k)
     for rows, x in terms.chunks(np.arange(len(score))):
         x -= mean
-        seen = abs(x) <= reach
         size = np.maximum(abs(x).max(axis=1, initial=FARTHEST), abs(score[rows])) / FARTHEST
-        x, s = x / size[:, None], (score[rows] / size)[:, None]
+        x /= size[:, None]
         pull = x @ precision
         with np.errstate(over="ignore"):
             leverage[rows] = np.nan_to_num((1 + dots(x, pull) * size * size) / m)
+        flagged = abs(score[rows]) > OUTLIER_CUTOFF
+        rows, x, pull, size = rows[flagged], x[flagged], pull[flagged], size[flagged, None]
+        s, seen = score[rows, None] / size, abs(x) <= reach / size
         evidence = (pull * (pull - 2 * s) - own * s**2) / (own + 1) + prior
         # A value that good rows have too, such as a rare dummy's 1, has a chance of at least 1/m.
         evidence -= seen * np.maximum(x**2 / variance - 2 * math.log(m), 0.0)

@@ -18,6 +18,9 @@ STRONG_RATE = 0.03
 CHANCE_SHARE = 0.05
 # Bounds the time and memory for one column. Few sparse designs need a third as many.
 MAX_STEPS = 32
+# A control must explain this share of what is left of its column. Below it, an effect that the
+# Lasso missed (t under 3) shifts the estimate by under a third of a standard error.
+MIN_GAIN = 0.01
 
 
 def strong_columns(Z: Any, y: Array, chosen: Array, forced: Array, n_rows: float) -> Array:
@@ -113,6 +116,7 @@ def select_controls(partials: Partials, others: Candidates, n_rows: float) -> No
         best, left = gain.argmax(axis=1), dots(partials.vectors, partials.vectors)[active]
         gain = gain[np.arange(len(best)), best]
         enters = (gain * (dof - step) > threshold * (left - gain)) & (left > DEPENDENT)
+        enters &= gain > MIN_GAIN * left
         if not enters.any():
             break
         active, covariance, room = active[enters], covariance[enters], room[enters]
