@@ -29,9 +29,8 @@ def fit(
 ) -> Fit:
     """Sparse linear regression that withstands bad rows and heavy tails, with nothing to tune.
 
-    Robust starts compete, the robust square-root Lasso runs from the winner, and the model is
-    refitted on the rows that it trusts: by least squares where the effects are strong, and with
-    Lasso shrinkage where the data show many weak ones.
+    A search for the shortest description of y decides which rows are bad. The coefficients are
+    least squares on the others, with weak effects shrunk by how doubtful they are.
 
     Parameters
     ----------
@@ -53,7 +52,7 @@ def fit(
     options = fit_options(
         data.d, fit_intercept, random_state, keep, max_sparsity, coef_init, data.names
     )
-    solution, mom, trusted = run(fit_source, data, n_threads, data.attach(options))
+    (solution, trusted, _, _), mom = run(fit_source, data, n_threads, data.attach(options))
     check_status(solution.status, "fit", data=data)
     raw = to_fit("mom_sqrt_lasso", mom, data.names)
     return restore_rows(to_fit("fit", solution, data.names, mom=raw, trusted=trusted), data)

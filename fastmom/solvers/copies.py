@@ -10,13 +10,19 @@ import math
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.linalg import dot, total_of
 from fastmom.kernels.matrix import hash_rows
 from fastmom.kernels.random import scramble
 from fastmom.kernels.sorting import argsort
 from fastmom.solvers.design import Design, Source, raw_design
 from fastmom.solvers.status import MAX_SIDE
+from fastmom.solvers.weights import relative_weights
 
 FIRST_COLUMNS = 8  # one cache line of a row; one continuous column among them ends the search
+# A row with over this many times the mean number of copies, plus two, is a placeholder. A bootstrap
+# sample gives a row that many (nine) once in a million.
+PLACEHOLDER_RATIO = 4.0
+MIN_DISTINCT = 10  # fewer rows than this, each repeated, are a table of cell means
 WHOLE = 1e-6  # a ratio this near to a whole number is one, up to rounding
 
 
@@ -130,6 +136,62 @@ def effective_size(design: Design, y: Array, weights: Array) -> int:
         spread += (weight * unit or squares[i]) if cells[i] else weight * weight
     size = max((total + heaviest) ** 2 / (spread + heaviest**2), total**2 / spread if spread else 0)
     return int(size + WHOLE * math.sqrt(size))
+
+
+@routine
+def _placeholders(design: Design, copies: Array, n_distinct: int) -> Array:
+    """Flags of the rows with far more `copies` than most, whose x is that of no ordinary row."""
+    n, keys = len(copies), np.zeros(len(copies), np.uint64)
+    limit, flags = PLACEHOLDER_RATIO * n / n_distinct + 2.0, np.zeros(n, np.bool_)
+    if copies.max() > limit:
+        hash_rows(design.Z, 0, design.Z.n_cols, keys)
+        same_x, shared = _first_equal(keys)[0], np.zeros(n, np.bool_)
+        for i in range(n):
+            shared[same_x[i]] |= 0 < copies[i] <= limit
+        for i in range(n):
+            flags[i] = copies[i] > limit and not shared[same_x[i]]
+    return flags
+
+
+@routine
+def observations(design: Design, y: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+    """The table with its copies merged into weights, for an estimator that judges single rows.
+
+    Returns the rows that remain, each row's place among them, whether it was counted, and their
+    weights, which add up to the number of observations. The first three are empty if all remain.
+    A placeholder counts once. The cells of a discrete table stay as they are, and so does a table
+    with about as many distinct rows as coefficients, which is a noiseless factor.
+    """
+    n, d, first = len(y), design.Z.n_cols, first_copies(design, y)
+    own, none = relative_weights(weights) if len(weights) else np.ones(n), first[:0]
+    copies, n_distinct = np.zeros(n if len(first) else 0), 0
+    for i in first:
+        copies[i], n_distinct = copies[i] + 1.0, n_distinct + (copies[i] == 0.0)
+    if len(first) == 0 or d <= n_distinct < max(d + 2, MIN_DISTINCT):
+        return none, none, np.empty(0, np.bool_), _in_observations(own, n * n / dot(own, own))
+    cells, placeholder = _cells(design, y, copies), _placeholders(design, copies, n_distinct)
+    rows, place, counted = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.bool_)
+    merged, m = np.zeros(n), 0
+    for i in range(n):
+        if first[i] == i or cells[first[i]]:
+            rows[m], place[i], m = i, m, m + 1
+        else:
+            place[i] = place[first[i]]
+        counted[i] = rows[place[i]] == i or not placeholder[first[i]]
+        merged[place[i]] += own[i] * counted[i]
+    merged, rows = merged[:m], rows[: m if m < n else 0]
+    size = total_of(merged) ** 2 / dot(merged, merged)
+    if m > n_distinct:  # all of its cells may have been repeated alike
+        size = max(size / _common_unit(copies), min(size, n_distinct))
+    return rows, place, counted, _in_observations(merged, size)
+
+
+@routine
+def _in_observations(weights: Array, size: float) -> Array:
+    unit = size / total_of(weights)
+    for i in range(len(weights)):
+        weights[i] *= unit
+    return weights
 
 
 @routine

@@ -21,6 +21,7 @@ from fastmom.kernels.matrix import (
     correlate_tile,
     gather,
 )
+from fastmom.kernels.products import add_lines
 
 MAX_BANDS = 16  # bounds the memory of partial sums
 BAND_ROWS = 4096  # rows that make a task worth handing to a thread
@@ -53,6 +54,11 @@ def raw_design(source: Source, threads: int | None, stop: Array) -> Design:
     values, indices, indptr, layout, n, d = source
     Z = Matrix(values, indices, indptr, layout, n, d, np.zeros(d), np.ones(d))
     return Design(Z, threads, stop)
+
+
+@routine
+def source_of(Z: Matrix) -> Source:
+    return Z.values, Z.indices, Z.indptr, Z.layout, Z.n_rows, Z.n_cols
 
 
 @routine
@@ -163,6 +169,14 @@ def _gram_band(
 
 
 @routine
+def _panels(Z: Matrix, m: int) -> tuple[Array, Array]:
+    """For each band of rows, room for some row indices, and for m + 2 columns on those rows."""
+    bands = max(1, min(MAX_BANDS, Z.n_rows // max(BAND_ROWS, 16 * m)))
+    height = min(PANEL_ROWS, Z.n_rows) + 8  # off a power of two, for the cache's sake
+    return np.empty((bands, height), np.int64), np.empty((bands, m + 2, height))
+
+
+@routine
 def gram(design: Design, columns: Array, y: Array, weights: Array, centered: bool) -> Array:
     """Weighted cross products of the m `columns`, then y, then a column of ones.
 
@@ -170,13 +184,11 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
     keep the weighted sums. X is streamed, so the memory does not grow with the rows.
     """
     m = len(columns)
-    bands = max(1, min(MAX_BANDS, design.Z.n_rows // max(BAND_ROWS, 16 * m)))
-    height = min(PANEL_ROWS, design.Z.n_rows) + 8  # off a power of two, for the cache's sake
-    rows, panels = np.empty((bands, height), np.int64), np.empty((bands, m + 2, height))
-    partial = np.zeros((bands, m + 2, m + 2))
+    rows, panels = _panels(design.Z, m)
+    partial = np.zeros((len(panels), m + 2, m + 2))
     _gram_bands(design.threads, design.Z, columns, y, weights, design.stop, rows, panels, partial)
     out = partial[0]
-    for band in range(1, bands):
+    for band in range(1, len(partial)):
         for a in range(m + 2):
             axpy(1.0, partial[band, a], out[a])
     sums = out[m + 1]
@@ -186,6 +198,68 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
         for b in range(a):
             out[b, a] = out[a, b]
     return out
+
+
+@threaded
+def _leverage_bands(
+    threads: int | None,
+    Z: Matrix,
+    columns: Array,
+    coef: Array,
+    means: Array,
+    form: Array,
+    rows: Array,
+    panels: Array,
+    lines: Array,
+    out: Array,
+) -> None:
+    for band in prange(len(panels)):
+        top = signed(band) * Z.n_rows // len(panels)
+        bottom = (signed(band) + 1) * Z.n_rows // len(panels)
+        for first in range(top, bottom, rows.shape[1]):
+            last = min(first + rows.shape[1], bottom)
+            for i in range(first, last):
+                rows[band, i - first] = i
+            gather(Z, rows[band, : last - first], columns, panels[band])
+            fitted, leverage = out[0, first:last], out[1, first:last]
+            _panel_leverage(panels[band], lines[band], coef, means, form, fitted, leverage)
+
+
+@kernel
+def _panel_leverage(
+    panel: Array,
+    flat: Array,
+    coef: Array,
+    means: Array,
+    form: Array,
+    fitted: Array,
+    leverage: Array,
+) -> None:
+    height, k = len(fitted), len(coef)
+    product = panel[k, :height]
+    for a in range(k):
+        line = panel[a, :height]
+        axpy(coef[a], line, fitted)
+        for i in range(height):
+            line[i] -= means[a]
+            product[i] = 0.5 * form[a, a] * line[i]
+        add_lines(flat, panel.shape[1], form[a, :a], product)
+        for i in range(height):
+            leverage[i] += 2.0 * product[i] * line[i]
+
+
+@routine
+def fit_and_leverage(
+    design: Design, columns: Array, coef: Array, means: Array, form: Array
+) -> tuple[Array, Array]:
+    """z·coef and (z − means)ᵀ·form·(z − means) for each row z of Z[:, columns].
+
+    Only the lower triangle of the symmetric `form` is read.
+    """
+    (rows, panels), out = _panels(design.Z, len(columns)), np.zeros((2, design.Z.n_rows))
+    lines = panels.reshape(len(panels), -1)
+    _leverage_bands(design.threads, design.Z, columns, coef, means, form, rows, panels, lines, out)
+    return out[0], out[1]
 
 
 @routine

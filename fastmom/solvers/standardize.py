@@ -8,9 +8,10 @@ import numpy as np
 from fastmom.jit import Array, frozen, kernel, reducer, routine
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE, Matrix, gather
 from fastmom.kernels.random import spread_sample
-from fastmom.kernels.selection import select
+from fastmom.kernels.selection import largest, select
+from fastmom.kernels.sorting import sort
 from fastmom.solvers import status
-from fastmom.solvers.design import Design, combine, correlate, rescaled
+from fastmom.solvers.design import Design, combine, rescaled
 
 # Standardised values are clipped here: still outliers, but their squares can be summed.
 LIMIT = 1e60
@@ -19,6 +20,7 @@ GAUSSIAN_MAD = 0.6745  # the median of |N(0, 1)|
 REACH = 4 / GAUSSIAN_MAD
 # A scale from 256 rows is within 5% of the column's; larger samples are taken where they are cheap.
 MIN_SAMPLE, MAX_SAMPLE, SAMPLE_SHARE = 256, 2048, 16
+MIN_VALUES = 16  # fewer give no scale worth having
 COLUMN_BATCH = 16  # two cache lines of a row-major X
 
 
@@ -40,14 +42,32 @@ class Response(NamedTuple):
 
 
 @reducer
-def _moments(x: Array, center: float, step: float) -> tuple[float, float, float]:
-    """The count, sum and sum of squares of the deviations within REACH steps, in steps."""
+def _moments(x: Array, center: float, reach: float, unit: float) -> tuple[float, float, float]:
+    """The count, sum and sum of squares of the deviations within `reach`, in `unit`s."""
     kept, total, squares = 0.0, 0.0, 0.0
     for i in range(len(x)):
-        near = abs(x[i] - center) <= REACH * step
-        deviation = (x[i] - center) / step if near else 0.0
+        near = abs(x[i] - center) <= reach
+        deviation = (x[i] - center) / unit if near else 0.0
         kept, total, squares = kept + near, total + deviation, squares + deviation * deviation
     return kept, total, squares
+
+
+@kernel
+def _concentration(x: Array, scratch: Array) -> float:
+    """The shortest span of half of the distinct values of `x` (reordered), over that of a quarter.
+
+    It is about 2 for any usual law, and has no bound where values pile up along a tiny tail.
+    """
+    sort(x)
+    m = 0
+    for value in x:
+        if m == 0 or value != scratch[m - 1]:
+            scratch[m], m = value, m + 1
+    half = quarter = math.inf
+    for i in range(m - m // 4 if m >= MIN_VALUES else 0):
+        quarter = min(quarter, scratch[i + m // 4] - scratch[i])
+        half = min(half, scratch[i + m // 2] - scratch[i]) if i + m // 2 < m else half
+    return half / quarter if m >= MIN_VALUES else 0.0
 
 
 @kernel
@@ -56,6 +76,8 @@ def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[f
 
     The centre is the median. The step is the median of the non-zero deviations from it, so a
     dummy has one although its MAD is 0. The scale is the standard deviation within REACH steps.
+    In a bump or a decay the median deviation lies in a tail that is all but 0. The reach then
+    grows with the tail's steepness, so that it takes in the values that matter.
     """
     center = select(x, len(x) // 2) if centered and n_zeros == 0 else 0.0
     count = 0
@@ -65,7 +87,12 @@ def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[f
     if count == 0:
         return center, 0.0, 0.0
     step = select(scratch[:count], (count - 1) // 2)
-    kept, total, squares = _moments(x, center, step)
+    reach = REACH * step
+    if largest(scratch[:count]) > REACH * reach:
+        reach *= max(_concentration(x, scratch) / 4.0, 1.0) ** 4
+        for value in x:
+            step = max(step, abs(value - center) / REACH if abs(value - center) <= reach else 0.0)
+    kept, total, squares = _moments(x, center, reach, step)
     kept += n_zeros
     mean = total / kept if centered else 0.0
     return center, step * math.sqrt(squares / kept - mean * mean), step
@@ -79,26 +106,56 @@ def _sample_rows(n: int, seed: int) -> Array:
 
 
 @routine
+def _thin_column(X: Matrix, j: int, center: float, out: Array) -> tuple[int, int]:
+    """Fill `out` with the first non-zero deviations of column j; count them, and the rows read."""
+    count = 0
+    if X.layout == SPARSE and center == 0.0:
+        for e in range(X.indptr[j], X.indptr[j + 1]):
+            out[count] = X.values[e]
+            count += out[count] != 0.0
+            if count == len(out):
+                return count, X.indices[e] + 1
+        return count, X.n_rows
+    line, column = np.empty((1, MAX_SAMPLE)), np.full(1, j)
+    for top in range(0, X.n_rows, MAX_SAMPLE):
+        rows = np.arange(top, min(top + MAX_SAMPLE, X.n_rows))
+        gather(X, rows, column, line)
+        for i in range(len(rows)):
+            out[count] = line[0, i] - center
+            count += out[count] != 0.0
+            if count == len(out):
+                return count, top + i + 1
+    return count, X.n_rows
+
+
+@routine
 def _summarize_columns(design: Design, centered: bool, seed: int) -> Array:
-    """Centre, scale and step of each column of an unstandardised design, as three rows."""
+    """Centre, scale and step of each column of an unstandardised design, as three rows.
+
+    They do not depend on the layout. Where the sample shows too few values off the centre, the
+    column itself is searched for them.
+    """
     X = design.Z
     rows, out = _sample_rows(X.n_rows, seed), np.zeros((3, X.n_cols))
     panel, scratch = np.empty((COLUMN_BATCH, len(rows))), np.empty(len(rows))
-    columns = np.arange(X.n_cols)
+    columns, sampled = np.arange(X.n_cols), len(rows) < X.n_rows
     for j in range(X.n_cols):
         if design.stop[0]:
             break
-        line, n_zeros = panel[j % COLUMN_BATCH], 0
+        line, center, shown = panel[j % COLUMN_BATCH], 0.0, 0
         stored = X.indptr[j + 1] - X.indptr[j] if X.layout == SPARSE else X.n_rows
-        if 2 * stored < X.n_rows:  # a sample of rows would miss most of the entries
-            line = line[: min(stored, len(line))]
-            for i in range(len(line)):
-                line[i] = X.values[X.indptr[j] + i * stored // len(line)]
-            n_zeros = (X.n_rows - stored) * len(line) // max(stored, 1) + (stored == 0)
-        elif X.layout == SPARSE or j % COLUMN_BATCH == 0:
-            batch = 1 if X.layout == SPARSE else COLUMN_BATCH
-            gather(X, rows, columns[j : j + batch], panel[j % COLUMN_BATCH :])
-        out[0, j], out[1, j], out[2, j] = summarize(line, n_zeros, centered, scratch)
+        if stored * len(rows) > 2 * X.n_rows or not sampled:  # else it would show next to none
+            if X.layout == SPARSE or j % COLUMN_BATCH == 0:
+                batch = 1 if X.layout == SPARSE else COLUMN_BATCH
+                gather(X, rows, columns[j : j + batch], panel[j % COLUMN_BATCH :])
+            center, out[1, j], out[2, j] = summarize(line, 0, centered, scratch)
+            for value in line:
+                shown += value != center
+        if sampled and shown < MIN_VALUES:
+            count, n_read = _thin_column(X, j, center, line[:MIN_SAMPLE])
+            n_zeros = max(n_read - count, count, 1)
+            _, out[1, j], out[2, j] = summarize(line[:count], n_zeros, centered, scratch)
+        out[0, j] = center
     return out
 
 
@@ -138,14 +195,6 @@ def standardize_columns(design: Design, centered: bool, seed: int) -> Columns:
     n, d = design.Z.n_rows, design.Z.n_cols
     summary = _summarize_columns(design, centered, seed)
     center, inv_scale, size_factor = summary[0], summary[1], summary[2]
-    unseen = False
-    for j in range(d):
-        unseen |= inv_scale[j] == 0.0
-    if unseen and n > MIN_SAMPLE and design.Z.layout != SPARSE:  # the sample can miss rare values
-        squares = correlate(rescaled(design, center, design.Z.inv_scale), np.ones(n), True)
-        for j in range(d):
-            if inv_scale[j] == 0.0:
-                inv_scale[j], size_factor[j] = math.sqrt(squares[j] / n), math.sqrt(squares[j])
     for j in range(d):
         scale, step = inv_scale[j], size_factor[j]
         inv_scale[j], size_factor[j] = (

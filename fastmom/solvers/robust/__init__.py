@@ -1,1 +1,13 @@
-"""The stages of `fit`. Start reading at `pipeline.py`."""
+"""`fit`. Start with `pipeline`; docs/method.md gives the reasons.
+
+| module         | job                                                       |
+|----------------|-----------------------------------------------------------|
+| `criterion`    | the cost of a model, and each row's chance of being good  |
+| `search`       | the loop over `proposals`, each followed by a `descent`   |
+| `stepwise`     | one weighted least-squares step, on a `tableau`           |
+| `averaging`    | the coefficients, given the good rows                     |
+| `screen`       | what X alone says about the rows                          |
+| `problem`      | the standardised problem, and what y alone says           |
+| `report`       | σ, and the result in the caller's units                   |
+| `mom_estimate` | `fit.mom`                                                 |
+"""

@@ -1,64 +1,65 @@
-"""The robust square-root Lasso, at the sparsity and outlier share that the tournament found."""
+"""`fit.mom`: the robust square-root Lasso, from the fit and on its columns. It changes nothing."""
 
 import numpy as np
 
-from fastmom.jit import Array, borrowed, routine
+from fastmom.jit import Array, frozen, routine
+from fastmom.jit.records import replaced
 from fastmom.kernels.matrix import gather
-from fastmom.kernels.random import spread_sample
+from fastmom.solvers.design import combine
 from fastmom.solvers.mom.game import Blocks
 from fastmom.solvers.mom.panel import solve_panel
-from fastmom.solvers.mom.planning import block_count
-from fastmom.solvers.robust.descent import Entrant, trust
-from fastmom.solvers.robust.model import Task, to_dense
-from fastmom.solvers.robust.stepwise import candidates
-from fastmom.solvers.solution import OUTLIER_CUTOFF
+from fastmom.solvers.options import Options
+from fastmom.solvers.robust.screen import SAMPLE, Screen, sample_of
+from fastmom.solvers.solution import Solution
+from fastmom.solvers.standardize import standardize_response
 from fastmom.solvers.tuning import theory_penalty
-from fastmom.solvers.units import Estimate
+from fastmom.solvers.units import Estimate, standard_start, to_solution
 
-MAX_ROWS = 4096  # more would sharpen an estimate that the refit replaces
-RIVALS = 3  # columns beside the winner's, and one more for every two of those
 MAX_ITER, TOL = 16, 2.0  # in standard errors: well within what the penalty shifts it by
 
 
 @routine
-def mom_estimate(task: Task, winner: Entrant, rows: Array, seed: int) -> Estimate:
-    """Solve the minmax problem from the winner, on its columns and their closest rivals."""
-    task, n, d, start = borrowed(task), len(rows), len(task.precision), winner.model
-    weights = np.zeros(n)
-    bad_share = 1.0 - trust(start.residual, rows, winner.limit, weights) / n
-    sparsity = max(len(start.columns), 1)
-    columns = candidates(task, start, weights, weights[:0], RIVALS + sparsity // 2)
-    sample, m = np.empty(min(n, MAX_ROWS), np.int64), len(columns)
-    spread_sample(np.full(1, seed, np.uint64), n, sample)
-    panel, y = np.ones((m + task.centered, len(sample))), np.empty(len(sample))
-    gather(task.design.Z, sample, columns, panel)
-    eligible = np.empty(len(sample), np.bool_)
-    for i in range(len(sample)):
-        y[i], eligible[i] = task.y[sample[i]], rows[sample[i]]
-
-    alpha = theory_penalty(len(sample), d, sparsity)
-    dense, coef, thresholds = to_dense(start, d), np.full(len(panel), start.intercept), np.empty(m)
-    for a in range(m):
-        coef[a], thresholds[a] = dense[columns[a]], alpha
-        for j in task.keep:
-            thresholds[a] *= j != columns[a]
-    blocks = Blocks(block_count(len(sample), d, sparsity, bad_share), 0, True, True, seed)
-    sigma, stop = winner.limit / OUTLIER_CUTOFF, task.design.stop
-    fit = solve_panel(panel, y, thresholds, coef, sigma, eligible, blocks, MAX_ITER, TOL, stop)
-
-    for a in range(m):
-        dense[columns[a]] = coef[a]
-    intercept = coef[m] if task.centered else 0.0
-    scale = max(fit.sigma, start.floor)
-    return Estimate(
-        dense,
-        intercept,
-        fit.residual,
-        fit.sigma,
-        scale,
-        alpha,
-        blocks.n_blocks,
-        sparsity,
-        fit.n_iter,
-        fit.converged,
+def mom_estimate(screen: Screen, y: Array, options: Options, fit: Solution) -> Solution:
+    Z, centered = screen.design.Z, options.fit_intercept
+    response, rows = (
+        standardize_response(y, centered, options.seed),
+        sample_of(len(y), 4 * SAMPLE, 0),
     )
+    dense = standard_start(Z, response, replaced(options, "coef_init", frozen(fit.coef)))
+    columns, m, intercept = np.empty(Z.n_cols, np.int64), 0, fit.intercept - response.center
+    for j in range(Z.n_cols):
+        columns[m], m, intercept = j, m + (dense[j] != 0.0), intercept + fit.coef[j] * Z.center[j]
+    panel, part = np.ones((m + centered, len(rows))), np.empty(len(rows))
+    gather(Z, rows, columns[:m], panel)
+    eligible = np.empty(len(rows), np.bool_)
+    for a, i in enumerate(rows):
+        part[a], eligible[a] = response.values[i], screen.near[i]
+
+    alpha = theory_penalty(len(rows), Z.n_cols, max(m, 1))
+    coef, thresholds = np.full(len(panel), intercept / response.scale), np.full(m, alpha)
+    for a, j in enumerate(columns[:m]):
+        coef[a] = dense[j]
+        thresholds[a] *= options.penalty_factor[j] if len(options.penalty_factor) else 1.0
+    blocks = Blocks(max(fit.n_blocks * len(rows) // len(y), 1), 0, True, True, options.seed)
+    sigma, stop = fit.score_scale / response.scale, screen.design.stop
+    game = solve_panel(panel, part, thresholds, coef, sigma, eligible, blocks, MAX_ITER, TOL, stop)
+
+    intercept, residual = coef[m] if centered else 0.0, np.empty(len(y))
+    combine(screen.design, columns[:m], coef[:m], False, residual)
+    for i in range(len(y)):
+        residual[i] = response.values[i] - intercept - residual[i]
+    for a, j in enumerate(columns[:m]):
+        dense[j] = coef[a]
+    estimate = Estimate(
+        coef=dense,
+        intercept=intercept,
+        residual=residual,
+        sigma=game.sigma,
+        score_scale=max(game.sigma, sigma),
+        alpha=alpha,
+        n_blocks=blocks.n_blocks,
+        sparsity=max(m, 1),
+        n_iter=game.n_iter,
+        converged=game.converged,
+    )
+    return to_solution(Z, response, options, True, estimate)

@@ -1,42 +1,105 @@
-"""`fit`, stage by stage. docs/method.md gives the reasons."""
+"""`fit` from the top: merge copies, search for the good rows, and average on them."""
 
-from fastmom.jit import Array, routine
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, frozen, routine
+from fastmom.jit.records import replaced
+from fastmom.kernels.linalg import total_of
 from fastmom.solvers import status
-from fastmom.solvers.design import Source, raw_design
+from fastmom.solvers.copies import observations
+from fastmom.solvers.design import Source, raw_design, source_of, take_rows
 from fastmom.solvers.options import Options, options_status
-from fastmom.solvers.robust.refit import refit
-from fastmom.solvers.robust.report import RobustFit, report
-from fastmom.solvers.robust.screen import Screen, screen_rows
-from fastmom.solvers.robust.search import search
-from fastmom.solvers.robust.task import new_task
-from fastmom.solvers.robust.ties import find_ties
-from fastmom.solvers.solution import failure
+from fastmom.solvers.robust.averaging import average
+from fastmom.solvers.robust.criterion import trusted_rows
+from fastmom.solvers.robust.mom_estimate import mom_estimate
+from fastmom.solvers.robust.problem import new_problem
+from fastmom.solvers.robust.report import report
+from fastmom.solvers.robust.screen import Screen, column_variances, screen_rows
+from fastmom.solvers.robust.search import EVERY_PROPOSAL, search
+from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import standardize_columns, standardize_response
 from fastmom.solvers.units import standard_start
+from fastmom.solvers.weights import picked
+
+
+class RobustFit(NamedTuple):
+    solution: Solution
+    trusted: Array  # flags of the rows that were fitted
+    held_out: Array  # each row's residual under the fit to the other rows
+    column_scale: Array  # standard deviations on the trusted rows
+
+
+@routine
+def screen_source(source: Source, threads: int | None, stop: Array, options: Options) -> Screen:
+    design, centered = raw_design(source, threads, stop), options.fit_intercept
+    return screen_rows(standardize_columns(design, centered, options.seed), centered)
 
 
 @routine
 def fit_source(
     source: Source, y: Array, threads: int | None, stop: Array, options: Options
-) -> RobustFit:
-    """The whole of `fit`."""
-    design, centered = raw_design(source, threads, stop), options.fit_intercept
-    screen = screen_rows(standardize_columns(design, centered, options.seed), centered)
-    return fit_screened(screen, y, options)
+) -> tuple[RobustFit, Solution]:
+    """The whole of `fit`, and the raw MOM estimate that starts from it."""
+    screen = screen_source(source, threads, stop, options)
+    fit = fit_screened(screen, y, options)
+    if fit.solution.status > status.NOT_CONVERGED or stop[0]:
+        return fit, fit.solution
+    return fit, mom_estimate(screen, y, options, fit.solution)
+
+
+@routine
+def _refused(n: int, d: int, code: int) -> RobustFit:
+    solution = failure(n, d, code)
+    return RobustFit(solution, solution.outliers, solution.outlier_score, solution.coef)
+
+
+@routine
+def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options) -> RobustFit:
+    Z, response = screen.design.Z, standardize_response(y, options.fit_intercept, options.seed)
+    if response.status:
+        return _refused(Z.n_rows, Z.n_cols, response.status)
+    problem = new_problem(screen, response, weights, options)
+    found = search(problem, standard_start(Z, response, options), EVERY_PROPOSAL)
+    if screen.design.stop[0]:
+        return _refused(Z.n_rows, Z.n_cols, status.NOT_CONVERGED)
+    trusted, used = trusted_rows(found.best), np.empty(len(y))
+    for i in range(len(y)):
+        used[i] = weights[i] * trusted[i]
+    variances = column_variances(screen.design, used, options.fit_intercept)
+    precision = np.empty(Z.n_cols)
+    for j in range(Z.n_cols):
+        precision[j] = 1.0 / variances[j] if variances[j] else 0.0
+    problem = replaced(problem, "precision", precision)
+    estimate = average(problem, found.best.model, used, total_of(used))
+    solution = report(problem, response, options, estimate, used, variances, found)
+    for i in range(len(y)):
+        used[i] = estimate.model.held_out[i] * response.scale
+    for j in range(Z.n_cols):
+        variances[j] = variances[j] ** 0.5 / Z.inv_scale[j] if variances[j] else 0.0
+    return RobustFit(solution, trusted, used, variances)
 
 
 @routine
 def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
     """All of `fit` that depends on y."""
-    Z, seed = screen.design.Z, options.seed
-    response = standardize_response(y, options.fit_intercept, seed)
-    code = screen.status or response.status or options_status(options, Z.n_cols)
+    Z, n = screen.design.Z, len(y)
+    code = screen.status or options_status(options, Z.n_cols)
     if code != status.OK:
-        refused = failure(Z.n_rows, Z.n_cols, code)
-        return RobustFit(refused, refused, refused.outliers)
-
-    ties = find_ties(screen.design, response.values)
-    task = new_task(screen, response, ties, options)
-    winner, mom = search(task, screen, ties, standard_start(Z, response, options), seed)
-    final = refit(task, winner, screen, ties)
-    return report(task, response, options, ties, mom, final, winner.n_steps)
+        return _refused(n, Z.n_cols, code)
+    rows, place, counted, weights = observations(screen.design, y, options.sample_weight)
+    if len(rows):
+        source = take_rows(source_of(Z), rows)
+        screen = screen_source(source, screen.design.threads, screen.design.stop, options)
+        y = picked(y, frozen(rows))
+    fit = _fit_observations(screen, y, weights, options)
+    if len(rows) == 0:
+        return fit
+    trusted, outliers = np.empty(n, np.bool_), np.empty(n, np.bool_)
+    score, held_out = np.empty(n), np.empty(n)
+    for i, k in enumerate(place):
+        trusted[i], held_out[i] = fit.trusted[k] and counted[i], fit.held_out[k]
+        outliers[i], score[i] = fit.solution.outliers[k], fit.solution.outlier_score[k]
+    solution = replaced(replaced(fit.solution, "outliers", outliers), "outlier_score", score)
+    return RobustFit(solution, trusted, held_out, fit.column_scale)

@@ -1,64 +1,165 @@
-"""Screening: what can be learnt about the rows from X alone.
+"""What X alone says about the rows. It leaves none out.
 
-Choosing rows by X never biases a regression, so a start may leave out as many as it likes.
+Each kind of row has its own share of bad rows in the criterion, so an unusual x counts against a
+row only where such rows do fit badly. A crowd of near-copies is also one point in effect, which a
+model could fit at little cost to the other rows, so in the criterion it weighs as a few rows.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import DEPENDENT
-from fastmom.solvers.design import Design, correlate
-from fastmom.solvers.standardize import GAUSSIAN_MAD, Columns, summarize
+from fastmom.jit import Array, reducer, routine
+from fastmom.kernels.linalg import DEPENDENT, total_of
+from fastmom.kernels.matrix import Matrix, gather
+from fastmom.kernels.random import spread_sample
+from fastmom.kernels.selection import select
+from fastmom.solvers.design import Design, combine, correlate, rescaled
+from fastmom.solvers.solution import OUTLIER_CUTOFF
+from fastmom.solvers.standardize import MIN_SAMPLE, Columns
 
-# Cut-offs on the cube root of a row's size, which is close to Gaussian (Wilson and Hilferty).
-TYPICAL_CUTOFF = 2.5  # leaves 1% of Gaussian rows out of the starts
-REMOTE_CUTOFF = 3.5
-# To be remote a row must also outweigh four ordinary rows, and a single value five deviations out.
-REMOTE_RATIO, REMOTE_SIZE = 4.0, 25.0
-MAX_SIZE = 1e12  # a larger row enters no fit: a Gram matrix would keep no digit of the others
-SAMPLE = 1024  # rows that set the cut-offs
-SMALL, TYPICAL, LARGE, REMOTE = range(4)
+# An unusual row is large or in a crowd. An outlying one is remote, in many of its columns.
+ORDINARY, UNUSUAL, OUTLYING = range(3)
+LARGE_SIZE, REMOTE_SIZE = 2.0, 8.0  # squared distances from the centre, over the median row's
+OUTLYING_SHARE = 0.2  # of the columns
+SAMPLE = 1024  # rows that stand for all wherever a median is wanted, and in the search
+PROBES = 48  # rows tried as the centre of a crowd: they miss one of 8% once in fifty times
+RADIUS = 0.2  # of a crowd: the mean squared difference from its centre, in variances
+CROWD_WEIGHT = 3.0  # the most that a crowd weighs, in sparse neighbourhoods of that radius
 
 
 class Screen(NamedTuple):
     """A screened design. It depends on X and the seed alone, so responses can share it."""
 
     design: Design
-    kind: Array  # of each row: SMALL, TYPICAL, LARGE or REMOTE. The starts use only typical rows
-    size: Array  # of each row, over the median size
-    precision: Array  # 1/variance of each column of Z without the remote rows; 0 if constant
+    kind: Array  # of each row: ORDINARY, UNUSUAL or OUTLYING
+    near: Array  # flags of the rows that are not remote
+    discount: Array  # of each row's weight: below 1 in a crowd
+    precision: Array  # 1/variance of each column of Z, without the remote rows
     status: int
 
 
-@kernel
-def _classify(row_size: Array, roots: Array, scratch: Array, kind: Array, size: Array) -> None:
-    n = len(row_size)
-    for i in range(len(roots)):
-        roots[i] = row_size[i * n // len(roots)] ** (1 / 3)
-    center, _, step = summarize(roots, 0, True, scratch)
-    # Bad rows inflate the step least. The margin covers rounding, where all rows have one size.
-    spread = max(step / GAUSSIAN_MAD, 1e-6 * center)
-    low, high = (center - TYPICAL_CUTOFF * spread) ** 3, (center + TYPICAL_CUTOFF * spread) ** 3
-    remote = max((center + REMOTE_CUTOFF * spread) ** 3, REMOTE_RATIO * center**3, REMOTE_SIZE)
-    for i in range(n):
-        kind[i] = REMOTE if row_size[i] > remote else (row_size[i] >= low) + (row_size[i] > high)
-        size[i] = row_size[i] / max(center**3, 1.0)
+@routine
+def sample_of(n: int, size: int, seed: int) -> Array:
+    """Up to `size` ascending random indices below n."""
+    rows = np.empty(min(n, size), np.int64)
+    spread_sample(np.full(1, seed, np.uint64), n, rows)
+    return rows
+
+
+@routine
+def median_size(values: Array, rows: Array, weights: Array) -> float:
+    """The median of |values| over those of `rows` that have a weight; 0 if there is none."""
+    sizes, count = np.zeros(len(rows) + 1), 0
+    for i in rows:
+        sizes[count] = abs(values[i])
+        count += weights[i] > 0.0
+    return select(sizes[:count], count // 2) if count else 0.0
+
+
+@routine
+def column_variances(design: Design, weights: Array, centered: bool) -> Array:
+    """The weighted variances of the columns of Z, or their mean squares; 0 if constant."""
+    total = total_of(weights)
+    sums, variance = correlate(design, weights, False), correlate(design, weights, True)
+    for j in range(len(variance)):
+        squares = variance[j] - centered * sums[j] ** 2 / total
+        variance[j] = squares / total if squares > DEPENDENT * variance[j] else 0.0
+    return variance
+
+
+@routine
+def _precisions(design: Design, weights: Array, centered: bool) -> Array:
+    precision = column_variances(design, weights, centered)
+    for j in range(len(precision)):
+        precision[j] = 1.0 / (precision[j] or 1.0)
+    return precision
+
+
+@reducer
+def _count_near(panel: Array, factors: Array, probe: int, distance: Array) -> int:
+    """Fill in each row's squared `distance` from row `probe`, and count those within RADIUS."""
+    distance[:] = 0.0
+    for k in range(len(panel)):
+        line, origin, factor = panel[k], panel[k, probe], factors[k]
+        for i in range(len(distance)):
+            distance[i] += factor * (line[i] - origin) ** 2
+    count = 0
+    for i in range(len(distance)):
+        count += distance[i] <= RADIUS
+    return count
+
+
+@routine
+def _distances_from(design: Design, precision: Array, row: int) -> Array:
+    """Each row's mean squared difference from `row`, in standard deviations."""
+    Z, columns = design.Z, np.arange(design.Z.n_cols)
+    values, center, distance = np.empty((Z.n_cols, 1)), Z.center.copy(), np.empty(Z.n_rows)
+    gather(Z, np.full(1, row), columns, values)
+    for j in range(Z.n_cols):
+        center[j] += values[j, 0] / (Z.inv_scale[j] or 1.0)
+    combine(rescaled(design, center, Z.inv_scale), columns, precision, True, distance)
+    for i in range(Z.n_rows):
+        distance[i] /= Z.n_cols
+    return distance
+
+
+@routine
+def _crowd_discount(design: Design, precision: Array) -> Array:
+    """Crowds are sought on a few rows and columns, and then measured on all."""
+    n, d = design.Z.n_rows, design.Z.n_cols
+    rows, columns = sample_of(n, MIN_SAMPLE, 0), sample_of(d, PROBES, 0)
+    panel, factors = np.empty((len(columns), len(rows))), np.empty(len(columns))
+    gather(design.Z, rows, columns, panel)
+    for k, j in enumerate(columns):
+        factors[k] = precision[j] / len(columns)
+    probes, distance = sample_of(len(rows), PROBES, 0), np.empty(len(rows))
+    counts, discount, seen = np.empty(len(probes)), np.ones(n), np.zeros(len(rows), np.bool_)
+    for k, probe in enumerate(probes):
+        counts[k] = _count_near(panel, factors, probe, distance)
+    most = CROWD_WEIGHT * select(counts.copy(), len(counts) // 4)  # crowds may hold most rows
+    for k, probe in enumerate(probes):
+        if counts[k] > most and not seen[probe]:
+            _count_near(panel, factors, probe, distance)
+            for a in range(len(rows)):
+                seen[a] |= distance[a] <= RADIUS
+            exact, count = _distances_from(design, precision, rows[probe]), 0
+            for i in range(n):
+                count += exact[i] <= RADIUS
+            for i in range(n):
+                if exact[i] <= RADIUS:
+                    discount[i] = min(discount[i], most / len(rows) * n / count)
+    return discount
+
+
+@routine
+def _mark_outlying(Z: Matrix, remote: Array, kind: Array) -> None:
+    columns = sample_of(Z.n_cols, PROBES, 0)
+    panel = np.empty((len(columns), min(len(remote), SAMPLE)))
+    for first in range(0, len(remote), SAMPLE):
+        rows = remote[first : first + SAMPLE]
+        gather(Z, rows, columns, panel)
+        for a, i in enumerate(rows):
+            count = 0
+            for k in range(len(columns)):
+                count += abs(panel[k, a]) > OUTLIER_CUTOFF
+            kind[i] = OUTLYING if count >= OUTLYING_SHARE * len(columns) else kind[i]
 
 
 @routine
 def screen_rows(columns: Columns, centered: bool) -> Screen:
-    """Sort the rows by their size, and measure the columns without the remote ones."""
-    design, n = columns.design, len(columns.row_size)
-    kind, size, weights = np.empty(n, np.int8), np.empty(n), np.empty(n)
-    _classify(columns.row_size, np.empty(min(n, SAMPLE)), weights, kind, size)
-    count = 0.0
+    design, size, n = columns.design, columns.row_size, len(columns.row_size)
+    usual, weights = median_size(size, sample_of(n, SAMPLE, 0), size), np.empty(n)
+    near, remote, n_remote = np.empty(n, np.bool_), np.empty(n, np.int64), 0
     for i in range(n):
-        weights[i] = kind[i] != REMOTE
-        count += weights[i]
-    sums, precision = correlate(design, weights, False), correlate(design, weights, True)
-    for j in range(len(precision)):
-        squares = precision[j] - (sums[j] ** 2 / count if centered else 0.0)
-        precision[j] = count / squares if squares > DEPENDENT * precision[j] else 0.0
-    return Screen(design, kind, size, precision, columns.status)
+        near[i] = size[i] <= REMOTE_SIZE * max(usual, 2.0)
+        weights[i], remote[n_remote], n_remote = near[i], i, n_remote + (not near[i])
+    precision = _precisions(design, weights, centered)
+    discount, kind, crowded = _crowd_discount(design, precision), np.empty(n, np.int8), False
+    for i in range(n):
+        kind[i] = UNUSUAL if discount[i] < 1.0 or size[i] > LARGE_SIZE * usual else ORDINARY
+        weights[i], crowded = weights[i] * discount[i], crowded or discount[i] < weights[i]
+    if crowded:
+        precision = _precisions(design, weights, centered)
+    _mark_outlying(design.Z, remote[:n_remote], kind)
+    return Screen(design, kind, near, discount, precision, columns.status)

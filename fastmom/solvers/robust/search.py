@@ -1,41 +1,98 @@
-"""The search for a model to refit: crowds, the starts, and then the MOM estimate."""
+"""The search for the cheapest model: a flat list of proposals, each followed by a descent."""
+
+import math
 
 import numpy as np
 
 from fastmom.jit import Array, routine
-from fastmom.solvers.crowds import without_crowds
-from fastmom.solvers.robust.descent import COST_TIE, Entrant, same_basin, settle
-from fastmom.solvers.robust.model import Task, from_dense, to_dense
-from fastmom.solvers.robust.mom_estimate import mom_estimate
-from fastmom.solvers.robust.screen import TYPICAL, Screen
-from fastmom.solvers.robust.starts import tournament
-from fastmom.solvers.robust.task import search_task
-from fastmom.solvers.robust.ties import Ties
-from fastmom.solvers.units import Estimate
+from fastmom.jit.records import replaced
+from fastmom.kernels.linalg import total_of
+from fastmom.solvers.robust.descent import Found, attempt, descend, least_gain, unjudged
+from fastmom.solvers.robust.problem import Model, Problem, dense_coef, sampled
+from fastmom.solvers.robust.proposals import (
+    ALL_COLUMNS,
+    ALL_ROWS,
+    CHEAP_COLUMNS,
+    HIGH_SIDE,
+    HUBER,
+    LOW_SIDE,
+    N_PROPOSALS,
+    PLAIN,
+    RANDOM_COLUMNS,
+    leading_position,
+    propose,
+)
+from fastmom.solvers.robust.screen import SAMPLE
+from fastmom.solvers.robust.stepwise import MAX_SHARE, POOL
+from fastmom.solvers.robust.tableau import given_model
+
+EVERY_PROPOSAL = 2**N_PROPOSALS - 1  # a set of proposals has a bit for each
+# The costly proposals run only while a model leaves this share of y's variance, or is crammed.
+UNEXPLAINED = 0.15
+MAX_COLUMNS = 160  # for ALL_COLUMNS, which costs their cube
+RESTART_ROWS = 3000  # the restarts together see this many rows, if columns outnumber rows
 
 
 @routine
-def search(
-    task: Task, screen: Screen, ties: Ties, start: Array, seed: int
-) -> tuple[Entrant, Estimate]:
-    """Returns the best model and the MOM estimate, found on a sample if there are many rows."""
-    rows = ties.eligible.copy()
-    for i in range(len(rows)):
-        rows[i] &= screen.kind[i] == TYPICAL
-    small, rows = search_task(task, rows, seed)
-    rows = without_crowds(small.design, small.precision, rows)
-    empty = from_dense(small, np.zeros(len(start)), 0.0)
-    winner = tournament(small, rows, empty, from_dense(small, start, 0.0), seed)
-    mom = mom_estimate(small, winner, rows, seed)
-    best, model = winner, from_dense(small, mom.coef, mom.intercept)
-    if not same_basin(model, winner):
-        settled = settle(small, model, rows, np.empty(0), True)
-        best = settled if settled.cost < winner.cost - COST_TIE else winner
-    residual, model = model.residual, best.model
-    if len(rows) < len(task.y):
-        model = from_dense(task, to_dense(model, len(start)), model.intercept)
-        residual = from_dense(task, mom.coef, mom.intercept).residual
-    return (
-        Entrant(model, best.weights, best.limit, best.cost, winner.n_steps),
-        Estimate(mom.coef, mom.intercept, residual, *mom[3:]),
-    )
+def _leaves_doubt(problem: Problem, found: Found, count: float) -> bool:
+    noise, size = found.best.noise, len(found.best.model.columns)
+    left = noise.variance / problem.marginal.scale**2 + noise.growth
+    return left > UNEXPLAINED or size > count / 4
+
+
+@routine
+def _improve(problem: Problem, given: Model, found: Found, kinds: int) -> Found:
+    """Try the proposals in turn, and from the top again after each that gains."""
+    near, d = problem.weights.copy(), len(problem.precision)
+    for i in range(len(near)):
+        near[i] *= problem.near[i]
+    count, position = total_of(near), np.empty(0)
+    restarts = int(RESTART_ROWS / max(count, POOL) * min(1.0, d / (count or 1.0)))
+    tried_at, kind = np.zeros(N_PROPOSALS), PLAIN  # the cost of the best model at the time
+    untried = np.ones(N_PROPOSALS, np.bool_)
+    while kind < N_PROPOSALS and not problem.design.stop[0]:
+        cost, doubt = found.best.cost, _leaves_doubt(problem, found, count)
+        due = untried[kind] or cost < tried_at[kind] - least_gain(problem)
+        if kind == PLAIN:
+            due = untried[kind]
+        elif kind == ALL_COLUMNS:
+            most = min(MAX_COLUMNS if doubt else POOL, MAX_SHARE * count)
+            due = untried[kind] and d <= most
+        elif kind == ALL_ROWS:
+            due = due and not problem.near.all()
+        elif kind == CHEAP_COLUMNS:
+            due = due and doubt
+        elif kind == RANDOM_COLUMNS:
+            due, restarts = restarts > 0 and doubt, restarts - doubt
+        if not (due and kinds >> kind & 1):
+            kind += 1
+            continue
+        if kind in (LOW_SIDE, HIGH_SIDE) and len(position) == 0:
+            position = leading_position(problem, near)
+        model = given if kind in (PLAIN, RANDOM_COLUMNS) else found.best.model
+        proposal = propose(problem, kind, model, near, position)
+        if kind == RANDOM_COLUMNS and restarts % 2:  # a narrow loss is blind to a minority's effect
+            proposal = replaced(proposal, "reach", math.inf)
+        found, tried_at[kind], untried[kind] = attempt(problem, proposal, found), cost, False
+        kind = PLAIN if found.best.cost < cost - least_gain(problem) else kind
+    return found
+
+
+@routine
+def search(problem: Problem, start: Array, kinds: int) -> Found:
+    """The cheapest model that these `kinds` of proposal lead to. `start` may be all zeros.
+
+    With many rows they run on a sample. All rows then join for a descent, and for the columns
+    that the sample was too small to show.
+    """
+    n, d = len(problem.y), len(problem.precision)
+    size = int(min(max(4 * d, SAMPLE), 4 * SAMPLE) * n / total_of(problem.weights))
+    part = sampled(problem, size) if n >= 2 * size else problem
+    given = given_model(part, start, problem.centered * problem.marginal.center)
+    found = _improve(part, given, unjudged(given), kinds)
+    if n < 2 * size or problem.design.stop[0]:
+        return found
+    model, noise = found.best.model, found.best.noise
+    given = given_model(problem, dense_coef(model, d), model.intercept)
+    first = Found(unjudged(given).best, found.n_steps, found.converged)
+    return _improve(problem, given, descend(problem, given, noise, first), kinds & 1 << HUBER)

@@ -1,0 +1,165 @@
+"""The one criterion of `fit`: the nats that it takes to state the responses, given a model.
+
+    cost = model.length − Σᵢ weightᵢ·log(π₀·good(rᵢ) + π₁·unrelated(yᵢ) + π₂·wild(rᵢ))
+
+rᵢ is row i's residual under the fit to the other rows. docs/method.md has the three densities.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.solvers.robust.problem import USUAL_TAIL, Model, Problem, noise_floor
+from fastmom.solvers.robust.screen import OUTLYING, UNUSUAL
+from fastmom.solvers.solution import OUTLIER_CUTOFF
+
+GOOD, UNRELATED, WILD = range(3)
+# Every explanation but light-tailed noise has a price: a factor on its density.
+HEAVY_FACTOR, UNRELATED_FACTOR, WILD_FACTOR = 0.7, 0.7, 0.05
+MAX_GROWTH = 0.1  # of the noise's variance, with the squared size of the fitted value
+EM_STEPS = 3  # for the law of the residuals, between two fits
+LEAST_TRUST = 0.3  # the probability of being good from which a row is fitted
+
+# Student's densities at 0. With 15 and 3 degrees of freedom, the rest of each is a whole power.
+_LIGHT_PEAK = math.gamma(8) / (math.gamma(7.5) * math.sqrt(15 * math.pi))
+_HEAVY_PEAK = math.gamma(2) / (math.gamma(1.5) * math.sqrt(3 * math.pi))
+_LARGEST_SQUARE = 1e80  # so that squares of squares can be summed
+_TINY = 1e-300
+
+
+class Noise(NamedTuple):
+    """The law of the residuals. A good row's scale² is variance + growth·size²."""
+
+    variance: float
+    growth: float
+    light: float  # the share of the good rows' law that has light tails
+    shares: Array  # by kind of row: of GOOD, UNRELATED and WILD rows
+
+
+class Candidate(NamedTuple):
+    """A model, judged."""
+
+    model: Model
+    noise: Noise
+    good: Array  # each row's probability of being good
+    weights: Array  # of the least-squares step that lowers the cost
+    cost: float
+
+
+class _Moments(NamedTuple):
+    """Sums over the good rows, for Newton's step on `light` and Fisher's on the scale."""
+
+    slope: float
+    curvature: float
+    aa: float  # these five are the normal equations of variance·a + growth·b = r
+    ab: float
+    bb: float
+    ar: float
+    br: float
+
+
+@routine
+def first_noise(scale: float) -> Noise:
+    """A law that takes no side: half of the rows of each kind are good."""
+    shares = np.full((3, 3), 0.25)
+    shares[:, GOOD] = 0.5
+    return Noise(scale * scale, 0.0, 0.5, shares)
+
+
+@reducer
+def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> _Moments:
+    """The E step. The rows of `out` get each law's part of the density, and the step's weight."""
+    y, weights, kind, marginal = problem.y, problem.weights, problem.kind, problem.marginal
+    held_out, uncertainty = model.held_out, model.variance
+    inverse_scale = 1.0 / (USUAL_TAIL * marginal.scale)
+    as_good, as_unrelated, as_wild, step_weights = out[GOOD], out[UNRELATED], out[WILD], out[3]
+    u0, u1, u2 = noise.shares[0, UNRELATED], noise.shares[1, UNRELATED], noise.shares[2, UNRELATED]
+    w0, w1, w2 = noise.shares[0, WILD], noise.shares[1, WILD], noise.shares[2, WILD]
+    slope = curvature = aa = ab = bb = ar = br = 0.0
+    for i in range(len(y)):
+        unusual, outlying = kind[i] == UNUSUAL, kind[i] == OUTLYING
+        unrelated = u2 if outlying else u1 if unusual else u0
+        wild = w2 if outlying else w1 if unusual else w0
+        # A row is large only if its response and its fitted value agree on that.
+        seen = y[i] - marginal.center
+        fitted = seen - held_out[i]
+        size = min(seen * seen, fitted * fitted, max(seen * fitted, 0.0), _LARGEST_SQUARE)
+        own = noise.variance + noise.growth * size
+        precision = 1.0 / (own + uncertainty[i])
+        z2, root = min(held_out[i] ** 2, _LARGEST_SQUARE) * precision, math.sqrt(precision)
+        thin, thick = 15.0 / (15.0 + z2), 3.0 / (3.0 + z2)
+        light, heavy = _LIGHT_PEAK * thin**8, HEAVY_FACTOR * _HEAVY_PEAK * thick**2
+        mixed = noise.light * light + (1.0 - noise.light) * heavy + _TINY
+        evidence = 1.0 if outlying | (abs(seen) > marginal.bulk) else marginal.tail_discount
+        alone = _HEAVY_PEAK * inverse_scale * (3.0 / (3.0 + (seen * inverse_scale) ** 2)) ** 2
+        first = (1.0 - unrelated - wild) * mixed * root
+        second = evidence * unrelated * UNRELATED_FACTOR * alone
+        third = evidence * wild * WILD_FACTOR * root / math.sqrt(z2 + OUTLIER_CUTOFF**2)
+        as_good[i], as_unrelated[i], as_wild[i] = first, second, third
+
+        good, inverse = first / (first + second + third), 1.0 / mixed
+        count, tilt = weights[i] * good, (light - heavy) * inverse
+        is_light = noise.light * light * inverse
+        damping = is_light * (16 / 15) * thin + (1.0 - is_light) * (4 / 3) * thick
+        step_weights[i] = count * damping / own if good > 1e-3 else 0.0  # the rest cost no time
+        a, b, r = precision, precision * size, damping * z2 * own * precision
+        slope, curvature = slope + count * tilt, curvature + count * tilt * tilt
+        aa, ab, bb = aa + count * a * a, ab + count * a * b, bb + count * b * b
+        ar, br = ar + count * a * r, br + count * b * r
+    return _Moments(slope, curvature, aa + _TINY, ab, bb, ar, br)
+
+
+@reducer
+def _update_shares(problem: Problem, out: Array, shares: Array) -> None:
+    """The M step for the shares, with two more rows of each kind as `first_noise` divides them."""
+    as_good, as_unrelated, as_wild = out[GOOD], out[UNRELATED], out[WILD]
+    n0 = n1 = n2 = 2.0
+    u0 = u1 = u2 = w0 = w1 = w2 = 0.5
+    for i, weight in enumerate(problem.weights):
+        c1, c2 = weight * (problem.kind[i] == UNUSUAL), weight * (problem.kind[i] == OUTLYING)
+        c0, inverse = weight - c1 - c2, 1.0 / (as_good[i] + as_unrelated[i] + as_wild[i])
+        unrelated, wild = as_unrelated[i] * inverse, as_wild[i] * inverse
+        n0, n1, n2 = n0 + c0, n1 + c1, n2 + c2
+        u0, u1, u2 = u0 + c0 * unrelated, u1 + c1 * unrelated, u2 + c2 * unrelated
+        w0, w1, w2 = w0 + c0 * wild, w1 + c1 * wild, w2 + c2 * wild
+    for kind, (count, unrelated, wild) in enumerate(((n0, u0, w0), (n1, u1, w1), (n2, u2, w2))):
+        shares[kind, UNRELATED], shares[kind, WILD] = unrelated / count, wild / count
+        shares[kind, GOOD] = 1.0 - (unrelated + wild) / count
+
+
+@kernel
+def _maximize(m: _Moments, light: float, floor: float) -> tuple[float, float, float]:
+    """The M step for the variance, the growth and the light share. Growth leaves some variance."""
+    gain, spread, growth = m.br - m.ab * (m.ar / m.aa), m.bb - m.ab * (m.ab / m.aa), 0.0
+    if gain > 0.0 and spread > 0.0:
+        growth = min(gain / spread, (1.0 - MAX_GROWTH) * m.ar / m.ab, MAX_GROWTH)
+    # At a light share of 1, a far residual would make the next step's curvature boundless.
+    light = min(max(light + m.slope / (m.curvature + 1.0), 0.0), 0.99)
+    return max((m.ar - growth * m.ab) / m.aa, floor * floor), growth, light
+
+
+@routine
+def judge(problem: Problem, model: Model, noise: Noise) -> Candidate:
+    """The cost of `model`, after a few EM steps from `noise`."""
+    n, floor, shares = len(problem.y), noise_floor(problem, model), noise.shares.copy()
+    noise = Noise(max(noise.variance, floor * floor), noise.growth, noise.light, shares)
+    out, good, cost = np.empty((4, n)), np.empty(n), model.length
+    for _ in range(EM_STEPS):
+        variance, growth, light = _maximize(_expect(problem, model, noise, out), noise.light, floor)
+        _update_shares(problem, out, shares)
+        noise = Noise(variance, growth, light, shares)
+    for i in range(n):
+        density = out[GOOD, i] + out[UNRELATED, i] + out[WILD, i]
+        good[i], cost = out[GOOD, i] / density, cost - problem.weights[i] * math.log(density)
+    return Candidate(model, noise, good, out[3].copy(), cost)
+
+
+@routine
+def trusted_rows(candidate: Candidate) -> Array:
+    """Flags of the rows to fit. Losing a good row costs more than keeping a doubtful one."""
+    trusted, bar = np.empty(len(candidate.good), np.bool_), min(LEAST_TRUST, candidate.good.max())
+    for i in range(len(trusted)):
+        trusted[i] = candidate.good[i] >= bar
+    return trusted

@@ -1,0 +1,202 @@
+"""The standardised problem that the search works on, and a linear model of it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.linalg import total_of
+from fastmom.kernels.random import random_below
+from fastmom.kernels.sorting import sort
+from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
+from fastmom.solvers.options import Options
+from fastmom.solvers.robust.screen import SAMPLE, Screen, median_size, sample_of
+from fastmom.solvers.standardize import GAUSSIAN_MAD, Response
+
+_EPSILON = float(np.finfo(np.float64).eps)
+BULK_REACH = 7.0  # in standard deviations of the bulk of y: a gap this wide ends the bulk
+# Where that deviation is over USUAL_TAIL times what the median deviation suggests, y has a long
+# tail of its own. The evidence against the rows in it falls with this power of the excess.
+USUAL_TAIL, TAIL_POWER = 1.3, 3
+
+
+class Marginal(NamedTuple):
+    """The response, seen without X."""
+
+    center: float
+    scale: float  # from the median deviation
+    bulk: float  # how far from the centre the values reach without a gap
+    tail_discount: float  # on the densities of bad rows within the bulk
+    tie_width: float  # under a noise level this wide, fitting the commonest value gains nothing
+    step: float  # the least gap between two tied values; 0 if there are no two
+    off_mode: Array  # a sample of the rows that do not have the commonest value
+
+
+class Problem(NamedTuple):
+    design: Design
+    y: Array
+    weights: Array  # in observations; discounted in crowds
+    kind: Array  # see `Screen`
+    near: Array  # see `Screen`
+    draws: Array  # rows drawn in proportion to `weights`, over which medians are taken
+    marginal: Marginal
+    precision: Array  # see `Screen`
+    keep: Array  # columns that are always in the model, ascending
+    centered: bool  # whether there is an intercept
+    max_size: int  # the most columns in a model
+    y_rounding: float
+    seed: int
+
+
+class Model(NamedTuple):
+    columns: Array  # ascending
+    coef: Array
+    intercept: float
+    residual: Array
+    held_out: Array  # each row's residual under the fit to the other rows
+    variance: Array  # of the prediction in `held_out`
+    length: float  # the nats that it takes to state the columns and their coefficients
+    rounding: float  # the least noise level that means anything
+
+
+@routine
+def _draws(weights: Array, seed: int) -> Array:
+    """One row from each of equal stretches of the total weight: every row, if they are few."""
+    rows, state = np.empty(min(len(weights), SAMPLE), np.int64), np.full(1, seed, np.uint64)
+    stretch, i, passed = total_of(weights) / len(rows), 0, weights[0]
+    for a in range(len(rows)):
+        offset = random_below(state, SAMPLE) / SAMPLE if len(rows) < len(weights) else 0.5
+        while passed <= (a + offset) * stretch and i + 1 < len(weights):
+            i, passed = i + 1, passed + weights[i + 1]
+        rows[a] = i
+    return rows
+
+
+@kernel
+def _ties(values: Array) -> tuple[float, int, float]:
+    """Of sorted values: the commonest, its count, and the least gap between two tied ones."""
+    mode, longest, start, step, last_tie = values[0], 1, 0, math.inf, -math.inf
+    for a in range(1, len(values)):
+        start = start if values[a] == values[start] else a
+        if a - start == 1:
+            step, last_tie = min(step, values[a] - last_tie), values[a]
+        if a - start >= longest:
+            mode, longest = values[a], a - start + 1
+    return mode, longest, step if step < math.inf else 0.0
+
+
+@kernel
+def _bulk_deviation(values: Array, center: float, scale: float) -> float:
+    """The root mean square within BULK_REACH times itself, found by widening from `scale`."""
+    previous = 0.0
+    while scale > previous:
+        inside, squares = 0, 0.0
+        for value in values:
+            if abs(value - center) <= BULK_REACH * scale:
+                inside, squares = inside + 1, squares + (value - center) ** 2
+        previous, scale = scale, max(scale, math.sqrt(squares / inside))
+    return scale
+
+
+@routine
+def _marginal(y: Array, draws: Array, seed: int) -> Marginal:
+    values = np.empty(len(draws))
+    for a, i in enumerate(draws):
+        values[a] = y[i]
+    sort(values)
+    center, (mode, n_tied, step) = values[len(values) // 2], _ties(values)
+    deviation, others, count = np.empty(len(y)), np.empty(len(y), np.int64), 0
+    for i in range(len(y)):
+        deviation[i], others[count] = abs(y[i] - center), i
+        count += y[i] != mode
+    off_mode = sample_of(count if n_tied > 1 else 0, SAMPLE, seed)
+    for a in range(len(off_mode)):
+        off_mode[a] = others[off_mode[a]]
+    usual = median_size(deviation, draws, deviation) or median_size(deviation, off_mode, deviation)
+    scale, share = usual / GAUSSIAN_MAD or 1.0, (n_tied - 1) / len(values)
+    # A share p fitted to within w gains p·log(scale/w) nats a row, and costs the entropy of p.
+    # One odd value among equal ones is no second value of the response, but an outlier.
+    width = scale * share * (1.0 - share) ** (1.0 / share - 1.0) if share and count > 1 else 0.0
+    spread = _bulk_deviation(values, center, scale)
+    discount = min(1.0, USUAL_TAIL * scale / spread) ** TAIL_POWER
+    return Marginal(center, scale, BULK_REACH * spread, discount, width, step, off_mode)
+
+
+@routine
+def new_problem(screen: Screen, response: Response, weights: Array, options: Options) -> Problem:
+    """`weights` are in observations. A `penalty_factor` of 0 marks a column to keep."""
+    keep, count = np.empty(len(options.penalty_factor), np.int64), 0
+    for j in range(len(keep)):
+        keep[count] = j
+        count += options.penalty_factor[j] == 0.0
+    discounted = np.empty(len(weights))
+    for i in range(len(weights)):
+        discounted[i] = weights[i] * screen.discount[i]
+    draws = _draws(discounted, options.seed)
+    return Problem(
+        design=screen.design,
+        y=response.values,
+        weights=discounted,
+        kind=screen.kind,
+        near=screen.near,
+        draws=draws,
+        marginal=_marginal(response.values, draws, options.seed),
+        precision=screen.precision,
+        keep=keep[:count],
+        centered=options.fit_intercept,
+        max_size=options.max_sparsity or len(screen.precision),
+        y_rounding=min(_EPSILON * abs(response.center / response.scale), 1.0),
+        seed=options.seed,
+    )
+
+
+@routine
+def sampled(problem: Problem, size: int) -> Problem:
+    """The problem on a copy of `size` random rows."""
+    Z, seed = problem.design.Z, problem.seed
+    rows, y, weights = sample_of(Z.n_rows, size, seed), np.empty(size), np.empty(size)
+    kind, near = np.empty(size, np.int8), np.empty(size, np.bool_)
+    for a, i in enumerate(rows):
+        y[a], weights[a] = problem.y[i], problem.weights[i]
+        kind[a], near[a] = problem.kind[i], problem.near[i]
+    design = raw_design(take_rows(source_of(Z), rows), problem.design.threads, problem.design.stop)
+    draws = _draws(weights, seed)
+    return Problem(
+        design=rescaled(design, Z.center, Z.inv_scale),
+        y=y,
+        weights=weights,
+        kind=kind,
+        near=near,
+        draws=draws,
+        marginal=_marginal(y, draws, seed),
+        precision=problem.precision,
+        keep=problem.keep,
+        centered=problem.centered,
+        max_size=problem.max_size,
+        y_rounding=problem.y_rounding,
+        seed=seed,
+    )
+
+
+@routine
+def dense_coef(model: Model, n_cols: int) -> Array:
+    """The coefficient of every column."""
+    coef = np.zeros(n_cols)
+    for k, j in enumerate(model.columns):
+        coef[j] = model.coef[k]
+    return coef
+
+
+@routine
+def noise_floor(problem: Problem, model: Model) -> float:
+    """The least noise level to judge rows by.
+
+    A model that predicts a tied value fits its rows exactly, which says nothing about the noise.
+    So the level stays at that of the other rows, or at half a step of a discrete response.
+    """
+    marginal = problem.marginal
+    if marginal.tie_width == 0.0:
+        return model.rounding
+    others = median_size(model.residual, marginal.off_mode, problem.weights)
+    return max(min(marginal.tie_width, max(marginal.step / 2, others)), model.rounding)

@@ -1,0 +1,203 @@
+"""Weighted least squares on a pool of columns, in the form of Goodnight's sweep operator.
+
+Sweeping a column puts it into the regression, and sweeping it again takes it out. The Gram matrix
+is formed with a model's residual as the response, so each fit refines the rounding of the last.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmom.jit import Array, kernel, routine
+from fastmom.kernels.linalg import axpy, dot, total_of
+from fastmom.kernels.selection import select
+from fastmom.solvers.design import combine, correlate, fit_and_leverage, gram
+from fastmom.solvers.robust.problem import Model, Problem
+from fastmom.solvers.solution import ROUNDING
+
+OUT, IN, KEPT = range(3)
+# The rounding error of a Gram matrix after its sweeps, relative to its diagonal: about 10³ ε.
+GRAM_ROUNDING = 2e-13
+
+
+class Tableau(NamedTuple):
+    """Row m of `table` is the response's, and row m + 1 keeps the weighted sums."""
+
+    columns: Array  # the m columns of the pool, ascending
+    table: Array
+    state: Array  # OUT, IN or KEPT, for each of them
+    squares: Array  # their sums of squares, before any sweep
+    start: Array  # the coefficients of the model that it was built from
+    kept_block: Array  # the table's block of the KEPT columns, when only they were in
+    least_rss: float
+
+
+@kernel
+def subtract_outer(table: Array, j: int, factor: float) -> None:
+    """table −= factor·(row j)(row j)ᵀ, outside row j and the sums."""
+    row, end = table[j], len(table) - 1
+    for a in range(end):
+        if a != j:
+            axpy(-row[a] * factor, row, table[a, :end])
+
+
+@kernel
+def sweep(table: Array, j: int) -> None:
+    row, inverse = table[j], 1.0 / table[j, j]
+    subtract_outer(table, j, inverse)
+    for a in range(len(table) - 1):
+        table[a, j] = row[a] = row[a] * abs(inverse)
+    row[j] = -inverse
+
+
+@kernel
+def can_enter(t: Tableau, j: int) -> bool:
+    """Whether column j is out, and independent of those that are in."""
+    return t.state[j] == OUT and t.table[j, j] > GRAM_ROUNDING * t.squares[j]
+
+
+@kernel
+def count_in(t: Tableau) -> int:
+    size = 0
+    for state in t.state:
+        size += state != OUT
+    return size
+
+
+@routine
+def column_scores(problem: Problem, residual: Array, weights: Array) -> Array:
+    """Each column's t² against `residual`, if it is independent of the model's columns."""
+    pull = np.empty(len(weights))
+    mean = dot(weights, residual) / (total_of(weights) or 1.0) if problem.centered else 0.0
+    for i in range(len(pull)):
+        pull[i] = weights[i] * (residual[i] - mean)
+    scores, unit = correlate(problem.design, pull, False), 1.0 / (dot(pull, pull) or 1.0)
+    for j in range(len(scores)):
+        scores[j] = scores[j] ** 2 * problem.precision[j] * unit
+    return scores
+
+
+@routine
+def best_columns(problem: Problem, model: Model, scores: Array, count: int) -> Array:
+    """The model's columns, the kept ones, and the `count` others that score highest. Ascending."""
+    d, scores = len(scores), scores.copy()
+    for j in model.columns:
+        scores[j] = math.inf
+    for j in problem.keep:
+        scores[j] = math.inf
+    count = min(d, count + len(model.columns) + len(problem.keep))
+    cutoff, columns, m = select(scores.copy(), d - max(count, 1)), np.empty(d, np.int64), 0
+    tie_open = True  # copies of one column must neither flood the pool nor all miss it
+    for j in range(d):
+        if scores[j] > cutoff or (scores[j] == cutoff and (tie_open or cutoff == math.inf)):
+            columns[m], m, tie_open = j, m + 1, tie_open and scores[j] > cutoff
+    return columns[:m]
+
+
+@kernel
+def _enter_all(t: Tableau, wanted: Array, state: int, stop: Array) -> None:
+    for j in range(len(wanted)):
+        if wanted[j] == state and can_enter(t, j) and not stop[0]:
+            sweep(t.table, j)
+            t.state[j] = state
+
+
+@routine
+def new_tableau(
+    problem: Problem, model: Model, weights: Array, columns: Array, everything: bool
+) -> Tableau:
+    """The pool `columns`, with the kept ones and the model's in, or with `everything` in."""
+    m, stop, keep = len(columns), problem.design.stop, problem.keep
+    table = gram(problem.design, columns, model.residual, weights, problem.centered)
+    total, wanted = table[m + 1, m + 1] or 1.0, np.full(m, IN if everything else OUT)
+    squares, start, kept, n_old, n_kept = np.empty(m), np.zeros(m), keep.copy(), 0, 0
+    for a, j in enumerate(columns):
+        squares[a] = table[a, a] + table[m + 1, a] ** 2 / total
+        if n_old < len(model.columns) and model.columns[n_old] == j:
+            wanted[a], start[a], n_old = IN, model.coef[n_old], n_old + 1
+        if n_kept < len(keep) and keep[n_kept] == j:
+            wanted[a], kept[n_kept], n_kept = KEPT, a, n_kept + 1
+    least_rss = max(total * model.rounding**2, GRAM_ROUNDING * table[m, m])
+    block = np.empty((n_kept, n_kept))
+    t = Tableau(columns, table, np.full(m, OUT), squares, start, block, least_rss)
+    _enter_all(t, wanted, KEPT, stop)
+    for a in range(n_kept):
+        for b in range(n_kept):
+            block[a, b] = table[kept[a], kept[b]]
+    _enter_all(t, wanted, IN, stop)
+    for j in range(m):  # add the model back to the response
+        if t.state[j] != OUT:
+            table[m, j] += start[j]
+        for a in range(m if t.state[j] == OUT and start[j] else 0):
+            table[m, a] += start[j] * table[j, a] * (t.state[a] != OUT)
+    for j in range(m):
+        table[j, m] = table[m, j]
+    return t
+
+
+@kernel
+def rounding_of(problem: Problem, columns: Array, coef: Array) -> float:
+    """The error that the precision of X and y leaves in a residual."""
+    Z, rounding = problem.design.Z, ROUNDING + problem.y_rounding
+    for k, j in enumerate(columns):
+        magnitude = 1.0 + abs(Z.center[j] * Z.inv_scale[j])
+        rounding += float(np.finfo(Z.values.dtype).eps) * magnitude * abs(coef[k])
+    return rounding
+
+
+@routine
+def given_model(problem: Problem, coef: Array, intercept: float) -> Model:
+    """The model with one coefficient, mostly zero, for each column, as if it were known."""
+    columns, values, k = np.empty(len(coef), np.int64), np.empty(len(coef)), 0
+    for j in range(len(coef)):
+        columns[k], values[k] = j, coef[j]
+        k += coef[j] != 0.0
+    columns, values, residual = columns[:k], values[:k], np.empty(len(problem.y))
+    combine(problem.design, columns, values, False, residual)
+    for i in range(len(residual)):
+        residual[i] = problem.y[i] - intercept - residual[i]
+    rounding = rounding_of(problem, columns, values)
+    return Model(
+        columns, values, intercept, residual, residual, np.zeros(len(residual)), 0.0, rounding
+    )
+
+
+@routine
+def fitted_model(
+    problem: Problem, old: Model, t: Tableau, coef: Array, weights: Array, noise: float
+) -> Model:
+    """The model with a `coef` for each column of the pool, and the leverage of those that are in.
+
+    `t` was built from `old` under `weights`, and `noise` is the variance at a weight of 1. What a
+    kept column can fit is no leverage: the caller has said that it belongs.
+    """
+    m, sums = len(coef), t.table[len(coef) + 1]
+    total, members, k, shift = sums[m + 1] or 1.0, np.empty(m, np.int64), 0, sums[m]
+    for a in range(m):
+        shift += (t.start[a] - coef[a]) * sums[a]
+        members[k] = a
+        k += coef[a] != 0.0 or t.state[a] != OUT
+    columns, values, means = np.empty(k, np.int64), np.empty(k), np.empty(k)
+    inverse, place, length = np.zeros((k, k)), np.full(k, -1), 0.0
+    for b, a in enumerate(members[:k]):
+        columns[b], values[b], means[b] = t.columns[a], coef[a], problem.centered * sums[a] / total
+        for rank, j in enumerate(problem.keep):
+            place[b] = rank if j == columns[b] else place[b]
+        for c in range(b + 1 if t.state[a] != OUT else 0):
+            inverse[b, c] = -t.table[a, members[c]] * (t.state[members[c]] != OUT)
+            if min(place[b], place[c]) >= 0 and t.state[members[c]] != OUT:
+                inverse[b, c] += t.kept_block[place[b], place[c]]
+        if t.state[a] == IN:  # which column it is, and its coefficient to within its error
+            length += math.log(math.e * len(problem.precision) / k)
+            length += 0.5 * math.log1p(coef[a] ** 2 / (-t.table[a, a] * noise))
+    intercept = old.intercept + shift / total if problem.centered else 0.0
+    residual, variance = fit_and_leverage(problem.design, columns, values, means, inverse)
+    held_out, least = np.empty(len(weights)), problem.centered / total
+    for i in range(len(weights)):
+        residual[i] = problem.y[i] - intercept - residual[i]
+        leverage = max(variance[i], 0.0) + least
+        stretch = 1.0 / max(1.0 - weights[i] * leverage, 1e-8)
+        held_out[i], variance[i] = residual[i] * stretch, noise * leverage * stretch
+    rounding = rounding_of(problem, columns, values)
+    return Model(columns, values, intercept, residual, held_out, variance, length, rounding)
