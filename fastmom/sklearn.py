@@ -47,11 +47,14 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, a frame or a sparse matrix. `fit_` is then the function's `Fit`."""
+        return self._fit(X, y, sample_weight=sample_weight)
+
+    def _fit(self, X: Any, y: Any, **by_row: Any) -> Self:
         if len(getattr(y, "shape", ())) == 2:
             column_or_1d(y, warn=True)
         keywords = {name: getattr(self, name) for name in self._keywords}
         try:
-            fit = type(self)._function(X, y, sample_weight=sample_weight, **keywords)
+            fit = type(self)._function(X, y, **by_row, **keywords)
         except (TypeError, ValueError):
             if column_names(X) is None:
                 check_X_y(X, y, accept_sparse=True, estimator=self)
@@ -89,8 +92,14 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return tags
 
 
+class _TakesBlocks:
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, blocks: Any = None) -> Any:
+        """Fit to an array, a frame or a sparse matrix. `blocks` has a label for each row."""
+        return self._fit(X, y, sample_weight=sample_weight, blocks=blocks)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class MOMRegressor(_Regressor):
+class MOMRegressor(_TakesBlocks, _Regressor):
     """Robust sparse regression with nothing to tune. The parameters are those of `fastmom.fit`."""
 
     keep: Any = None
@@ -152,7 +161,7 @@ class SqrtSlope(_Penalized):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _MinMax(_Penalized):
+class _MinMax(_TakesBlocks, _Penalized):
     """The parameters that both MOM estimators have."""
 
     n_blocks: int | None = None

@@ -19,12 +19,13 @@ def assert_same(solution, fit):
 
 def test_fit_in_any_form_and_with_any_fault():
     @numba.njit
-    def user(X, F, whole, y, broken):
+    def user(X, F, whole, y, broken, sites):
         space, keep = compiled.workspace(*X.shape), np.array([1, -1])
         results = [compiled.fit(X, y), compiled.fit(F, y), compiled.fit(X[::2], y[::2])]
         results.append(compiled.fit(whole, y.reshape(-1, 1), False, 3, keep, max_sparsity=4))
         results.append(compiled.fit(X, y, workspace=space))
         results.append(compiled.fit(X, -y, workspace=space))
+        results.append(compiled.fit(X, y + 3 * (sites == -5), blocks=sites))
         X[:, 0] *= 100.0
         results.append(compiled.fit(X, y, workspace=space))
         faults = [compiled.fit(X, y[1:]), compiled.fit(X[:0], y[:0]), compiled.fit(X, broken)]
@@ -34,10 +35,12 @@ def test_fit_in_any_form_and_with_any_fault():
         return results, [fault.status for fault in faults]
 
     F, whole, wider = np.asfortranarray(X), (10 * X).astype(int), X * np.r_[100, np.ones(14)]
-    results, faults = user(X.copy(), F, whole, y, np.r_[np.nan, y[1:]])
+    sites = np.arange(120) % 6 * 10**12 - 5
+    results, faults = user(X.copy(), F, whole, y, np.r_[np.nan, y[1:]], sites)
     expected = [fastmom.fit(X, y), fastmom.fit(F, y), fastmom.fit(X[::2], y[::2])]
     expected.append(fastmom.fit(whole, y, False, 3, keep=[1, 14], max_sparsity=4))
-    expected += [fastmom.fit(X, y), fastmom.fit(X, -y), fastmom.fit(wider, y)]
+    expected += [fastmom.fit(X, y), fastmom.fit(X, -y)]
+    expected += [fastmom.fit(X, y + 3 * (sites == -5), blocks=sites), fastmom.fit(wider, y)]
     for solution, fit in zip(results, expected, strict=True):
         assert_same(solution, fit)
     assert faults == [

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 
 import fastmom
+from asv_benchmarks.benchmarks.mom_problems import LEVELS, NOISES, odd_noise, rare_level
 from asv_benchmarks.benchmarks.scenarios import make
 from asv_benchmarks.calibration.mom import CONTAMINATED, against_clean_fit
 from fastmom.solvers.mom.rules import SOLVERS
@@ -32,6 +33,39 @@ def test_nearly_as_good_as_a_fit_on_the_clean_rows(kind, noise, fraction, bound)
     assert sigma_ratio == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.parametrize("kind", CONTAMINATED)
+def test_a_quarter_of_gross_rows_needs_no_argument(kind):
+    assert against_clean_fit(kind, (1000, 500, 10), 0.25, 1.0, 3)[0] < 2
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_clean_data_get_few_blocks_and_no_bias(noise):
+    fit = fastmom.mom_sqrt_lasso(*odd_noise(noise, 100_000, 0))
+    assert fit.n_blocks < 200 and fit.sigma == pytest.approx(1, abs=0.03)
+    assert abs(np.r_[fit.coef[3:], fit.intercept]).max() < 0.02
+
+
+@pytest.mark.parametrize("design", LEVELS)
+@pytest.mark.parametrize("wild_share", [0, 0.1])
+def test_a_rare_level_keeps_its_effect(design, wild_share):
+    for seed in range(5):
+        X, y, mean, wild = rare_level(design, wild_share, seed)
+        fits = fastmom.mom_sqrt_lasso(X, y), fastmom.sqrt_lasso(X[~wild], y[~wild])
+        ours, clean = (np.std(fit.predict(X) - mean) for fit in fits)
+        assert ours < 2 * clean
+
+
+@pytest.mark.parametrize("kind", ["cluster", "decoy", "leverage"])
+@pytest.mark.parametrize("name", ["lasso", "sqrt_lasso"])
+def test_a_path_keeps_the_robust_start_at_every_penalty(kind, name):
+    X, y, coef, _, bad = make(kind, 400, 60, 5, 0.2, 0)
+    path = fastmom.path(X, y, estimator=f"mom_{name}", n_alphas=12, min_ratio=0.05)
+    keywords = {"estimator": name, "penalty_factor": path.penalty_factor}
+    clean = fastmom.path(X[~bad], y[~bad], path.alphas, **keywords)
+    ours, theirs = (np.linalg.norm(each.coefs - coef, axis=1) for each in (path, clean))
+    assert not path.coefs[0].any() and (ours < 2 * theirs).all()
+
+
 def test_a_tight_group_of_ordinary_size_is_no_trap():
     assert against_clean_fit("cluster", (500, 20, 5), 0.1, 1.0, 3, sparsity=5)[0] < 2
 
@@ -48,10 +82,10 @@ def test_a_crowd_with_an_ordinary_norm_is_no_trap(copies, fraction, n):
             y[bad] = X[~bad][0] @ coef + intercept + 10
         else:
             X[bad] *= np.sqrt(500) / np.linalg.norm(X[bad], axis=1, keepdims=True)
-        fit = fastmom.mom_sqrt_lasso(X, y, sparsity=10, max_outlier_fraction=fraction)
+        fit = fastmom.mom_sqrt_lasso(X, y, sparsity=10)
         clean = fastmom.sqrt_lasso(X[~bad], y[~bad], sparsity=10)
         ratios.append(error(fit, coef) / error(clean, coef))
-    assert np.median(ratios) < (2 if copies or fraction == 0.1 else 3.5)  # see Limits in mom.md
+    assert np.median(ratios) < 2
 
 
 def test_the_levels_of_a_factor_are_not_taken_for_bad_crowds():
@@ -116,8 +150,11 @@ def test_the_block_count_is_the_larger_of_the_two_demands():
     def count(**keywords):
         return fastmom.mom_sqrt_lasso(X, Y, sparsity=5, **keywords).n_blocks
 
-    assert count(max_outlier_fraction=0.0) == np.ceil(5 * np.log(np.e * 60 / 5))
-    assert 2 * BAD.sum() < count() < count(max_outlier_fraction=0.2)
+    theory = np.ceil(5 * np.log(np.e * 60 / 5))
+    assert count(max_outlier_fraction=0.0) == theory
+    assert fastmom.mom_sqrt_lasso(X[~BAD], Y[~BAD], sparsity=5).n_blocks == theory
+    assert fastmom.mom_sqrt_lasso(X, Y + 1e6 * BAD, sparsity=5).n_blocks == 2 * BAD.sum() + 1
+    assert theory < count() < count(max_outlier_fraction=0.2)
     assert count(max_outlier_fraction=0.45) == len(Y)
 
 

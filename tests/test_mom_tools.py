@@ -32,7 +32,8 @@ def test_iterate_has_the_bits_of_the_compiled_loop(estimator, solver):
 def test_iterate_yields_the_median_block_and_a_falling_objective():
     settings = {"window": 1, "shuffle": False, "max_iter": 30, "coef_init": np.zeros(40)}
     states = list(fastmom.iterate(X, Y, 0.1, 50, **settings))
-    assert all(s.block[0] % 4 == 0 and list(np.diff(s.block)) == [1, 1, 1] for s in states)
+    assert all(len(set(s.block // 4)) == 1 for s in states)  # less its gross rows
+    assert np.median([len(s.block) for s in states]) == 4
     states = list(fastmom.iterate(X, Y, 0.1, 1, estimator="mom_lasso"))
     last = states[-1]
     value = np.mean((Y - X @ last.coef - last.intercept) ** 2) / 2 + 0.1 * abs(last.coef).sum()

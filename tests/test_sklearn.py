@@ -36,7 +36,7 @@ CASES = {
     estimators.MOMLasso: (fastmom.mom_lasso, {"n_blocks": 31, "random_state": 3}),
     estimators.MOMSqrtLasso: (fastmom.mom_sqrt_lasso, {"positive": True}),
 }
-BY_ROW = {"sample_weight"}  # arguments of the `fit` method
+BY_ROW = {"sample_weight", "blocks"}  # arguments of the `fit` method
 NAMES = list("abcdefgh")
 each_class = pytest.mark.parametrize("cls", CASES)
 

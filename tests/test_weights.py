@@ -69,12 +69,16 @@ def test_path_and_lepski_repeat_rows(name):
     np.testing.assert_allclose(chosen.coef, fastmom.lepski(name, *repeated(X, Y)).coef, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ROBUST[1:])
-def test_robust_estimators_follow_the_weight_and_not_the_count(name):
+@pytest.mark.parametrize("name", ROBUST)
+@pytest.mark.parametrize("light_slope", [2.5, -3])
+def test_robust_estimators_follow_the_weight_and_not_the_count(name, light_slope):
     """A third of the rows has nine tenths of the weight, and a slope of its own."""
     rng = np.random.default_rng(0)
     X, heavy = rng.normal(size=(900, 3)), np.arange(900) % 3 == 0
-    y, counts = X[:, 0] * np.where(heavy, 3, 2.5) + 0.5 * rng.normal(size=900), 1 + 17 * heavy
+    y, counts = (
+        X[:, 0] * np.where(heavy, 3, light_slope) + 0.5 * rng.normal(size=900),
+        1 + 17 * heavy,
+    )
     fit = getattr(fastmom, name)(X, y, sample_weight=counts)
     expected = getattr(fastmom, name)(*repeated(X, y, counts=counts))
     np.testing.assert_allclose(fit.coef, expected.coef, atol=0.08)

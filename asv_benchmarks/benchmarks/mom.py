@@ -10,6 +10,7 @@ import fastmom
 from fastmom import kernels
 
 from . import scenarios
+from .mom_problems import batches
 from .numpy_mom import numpy_mom, numpy_textbook_admm
 
 SOLVERS = ["admm", "cd", "fista", "ista", "subgradient"]
@@ -70,6 +71,40 @@ class Solvers:
         return fastmom.mom_sqrt_lasso(self.problem.X, self.problem.y, sparsity=10, solver=solver)
 
 
+class Defaults:
+    params = [["200x500", "2000x500", "10000x100", "100000x100"], ["clean", "vertical"]]
+    param_names = ["shape", "kind"]
+
+    @staticmethod
+    def problem(shape, kind):
+        return scenarios.make(kind, *map(int, shape.split("x")), 10, 0.1, 0)[:2]
+
+    def setup(self, shape, kind):
+        self.X, self.y = self.problem(shape, kind)
+        fastmom.cross_validate(self.X[:50], self.y[:50])
+
+    def time_mom_sqrt_lasso(self, shape, kind):
+        fastmom.mom_sqrt_lasso(self.X, self.y)
+
+    def time_cross_validate(self, shape, kind):
+        fastmom.cross_validate(self.X, self.y)
+
+
+class Batches:
+    params = ["none", "slope", "offset"]
+    param_names = ["fault"]
+
+    def setup(self, fault):
+        self.problem = batches(fault, 0.05, 0)
+        self.fit = self.time_fit(fault)
+
+    def time_fit(self, fault):
+        return fastmom.fit(self.problem.X, self.problem.y, blocks=self.problem.batch)
+
+    def track_error_over_oracle(self, fault):
+        return self.problem.error(self.fit) / self.problem.oracle_error()
+
+
 class Estimators:
     params = ["200x500", "2000x500"]
     param_names = ["shape"]
@@ -80,9 +115,6 @@ class Estimators:
 
     def time_mom_lasso(self, shape):
         fastmom.mom_lasso(self.X, self.y, sparsity=10, sigma=1.0)
-
-    def time_lepski_route(self, shape):
-        fastmom.mom_sqrt_lasso(self.X, self.y)
 
     def time_sorted_l1(self, shape):
         fastmom.mom_sqrt_lasso(self.X, self.y, penalty_weights="auto")
@@ -107,9 +139,6 @@ class PythonDriven:
 
     def time_iterate(self, shape):
         list(fastmom.iterate(self.X, self.y, sparsity=10))
-
-    def time_cross_validate(self, shape):
-        fastmom.cross_validate(self.X, self.y)
 
 
 class ScoreBlocks:

@@ -1,9 +1,13 @@
-"""Each MOM solver against the same iteration in NumPy."""
+"""The MOM estimators against LassoCV, and each solver against the same iteration in NumPy."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from asv_benchmarks.benchmarks.mom import SOLVERS, iteration_times, textbook_times
-from asv_benchmarks.timing import Row
+from sklearn.linear_model import LassoCV
+
+import fastmom
+from asv_benchmarks.benchmarks.mom import SOLVERS, Defaults, iteration_times, textbook_times
+from asv_benchmarks.timing import Row, best_time
 
 # By name: the number of blocks, and of those in a step.
 WINDOWS = {"default window": (50, 38), "median block": (20, 1)}
@@ -11,6 +15,12 @@ REPEAT = 40
 
 
 def rows() -> Iterator[Row]:
+    for shape in Defaults.params[0]:
+        peer = best_time(partial(LassoCV().fit, *Defaults.problem(shape, "clean")))
+        for kind in Defaults.params[1]:
+            for function in (fastmom.mom_sqrt_lasso, fastmom.cross_validate):
+                ours = best_time(partial(function, *Defaults.problem(shape, kind)))
+                yield Row(function.__name__, f"{shape}, {kind}", ours, "LassoCV", peer, 2)
     for name, (n_blocks, window) in WINDOWS.items():
         for solver in SOLVERS:
             compiled, plain = iteration_times(solver, n_blocks, window, REPEAT)

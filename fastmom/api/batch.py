@@ -45,6 +45,7 @@ def fit_many(
     n_threads: int = 1,
     progress: bool = False,
     sample_weight: Any = None,
+    blocks: Any = None,
     **keywords: Any,
 ) -> Fits:
     """Solve m problems. Each gets the result of `estimator` on it alone, at any thread count.
@@ -58,6 +59,7 @@ def fit_many(
     n_threads : threads over the problems, or -1 for every core
     progress : whether to show a bar; needs tqdm
     sample_weight : weights for the rows of X: (n,) for all problems, or (m, n)
+    blocks : labels for the rows, in the same shapes; for "fit" and the MOM estimators
 
     A problem with NaN or infinity, or with no rows of positive weight, gets a status and NaN, and
     spoils no other.
@@ -66,16 +68,20 @@ def fit_many(
     keywords["random_state"] = validation.seed(keywords.get("random_state", 0))
     lists = rows if isinstance(rows, list | tuple) else ()
     masks = [one for one in lists if str(getattr(one, "dtype", "")).startswith("bool")]
-    check_aligned(X, Y=Y, sample_weight=sample_weight, rows=masks)
+    check_aligned(X, Y=Y, sample_weight=sample_weight, blocks=blocks, rows=masks)
     names = column_names(X)
-    if any(map(validation.is_lazy, (X, Y, rows, sample_weight))):
+    if any(map(validation.is_lazy, (X, Y, rows, sample_weight, blocks))):
         if progress:
             raise ValueError("progress is for local batches: with Dask, use Dask's own bar")
-        options = functools.partial(check_batch_options, estimator, names, keywords)
-        arrays = map_problems(_solve_chunk, X, Y, rows, sample_weight, options, n_threads)
+        options = functools.partial(
+            check_batch_options, estimator, names, keywords, blocks is not None
+        )
+        arrays = map_problems(_solve_chunk, X, Y, rows, sample_weight, blocks, options, n_threads)
         return _to_fits(arrays, estimator, names)
-    batch = check_batch(X, Y, rows, sample_weight)
-    options = check_batch_options(estimator, names, keywords, batch.most_rows, batch.X.shape[-1])
+    batch = check_batch(X, Y, rows, sample_weight, blocks)
+    options = check_batch_options(
+        estimator, names, keywords, blocks is not None, batch.most_rows, batch.X.shape[-1]
+    )
     fits = _to_fits(_solve(batch, options, count, progress), estimator, names)
     if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
         check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
@@ -88,10 +94,12 @@ def _to_fits(arrays: Sequence[Any], estimator: Any, names: tuple[str, ...] | Non
 
 
 def _solve_chunk(
-    X: Any, Y: Any, rows: Any, sample_weight: Any, options: Any, n_threads: int
+    X: Any, Y: Any, rows: Any, sample_weight: Any, blocks: Any, options: Any, n_threads: int
 ) -> tuple[Any, ...]:
     """A task of Dask's. Here -1 threads stands for the worker's cores."""
-    return _solve(check_batch(X, Y, rows, sample_weight), options, thread_count(n_threads), False)
+    return _solve(
+        check_batch(X, Y, rows, sample_weight, blocks), options, thread_count(n_threads), False
+    )
 
 
 def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[Any, ...]:

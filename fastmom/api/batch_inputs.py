@@ -9,7 +9,8 @@ from fastmom.api.data import check_weights, matrix
 from fastmom.api.estimators import estimator_name
 from fastmom.api.fit import fit, fit_options
 from fastmom.api.frames import column_names
-from fastmom.api.mom_options import check_mom_options
+from fastmom.api.labels import check_block_count, encode
+from fastmom.api.mom_options import check_mom_options, check_with_blocks
 from fastmom.api.options import check_options
 from fastmom.jit import Array, frozen
 from fastmom.solvers.batch import ByRow
@@ -61,7 +62,16 @@ def _weights(sample_weight: Any, m: int, n: int) -> Array:
     return check_weights(np.require(weights, np.float64, ["C", "A"])).reshape(-1, n)
 
 
-def check_batch(X: Any, Y: Any, rows: Any, sample_weight: Any) -> Batch:
+def _blocks(blocks: Any, m: int, n: int) -> Array:
+    if blocks is None:
+        return frozen(np.empty((1, 0), np.int64))
+    codes = encode(blocks, "blocks")[1]
+    check_row_shape(codes.shape, "blocks", m, n)
+    check_block_count(codes.ravel())
+    return codes.reshape(-1, n)
+
+
+def check_batch(X: Any, Y: Any, rows: Any, sample_weight: Any, blocks: Any) -> Batch:
     names, rows = column_names(X), validation.unmasked(rows, "rows")
     X = matrix(X) if hasattr(X, "tocsc") else validation.real_array(X, "X")
     Y = validation.real_array(Y, "Y")
@@ -71,7 +81,7 @@ def check_batch(X: Any, Y: Any, rows: Any, sample_weight: Any) -> Batch:
         rows = np.asarray(rows) if hasattr(rows, "shape") else list(rows)
     m, n = count_problems(X.shape, Y.shape, None if rows is None else len(rows)), X.shape[-2]
     Y = frozen(np.require(Y, np.float64, ["C", "A"]).reshape(-1, n))
-    by_row = ByRow(Y, _weights(sample_weight, m, n), frozen(np.empty((1, 0), np.int64)))
+    by_row = ByRow(Y, _weights(sample_weight, m, n), _blocks(blocks, m, n))
     if rows is None:
         return Batch(X, by_row, None, n * np.arange(m + 1), names)
     if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "iu":
@@ -101,7 +111,12 @@ def _indices(rows: Array, n: int) -> Array:
 
 
 def check_batch_options(
-    estimator: Any, names: tuple[str, ...] | None, keywords: dict[str, Any], n: int, d: int
+    estimator: Any,
+    names: tuple[str, ...] | None,
+    keywords: dict[str, Any],
+    has_blocks: bool,
+    n: int,
+    d: int,
 ) -> Any:
     """The options for `solvers.estimators`, whose type stands for the estimator."""
     if estimator is fit or (isinstance(estimator, str) and estimator == "fit"):
@@ -115,6 +130,11 @@ def check_batch_options(
             raise TypeError(f"fit takes no argument {name!r}")
         return FitOptions(fit_options(d, names=names, **keywords))
     name = estimator_name(estimator)
+    if name in FORMS and has_blocks:
+        raise TypeError(f"{name} takes no argument 'blocks'")
     if name in FORMS:
         return ConvexOptions(check_options(name, d, **keywords), *FORMS[name])
-    return check_mom_options(name, n, d, **keywords)
+    options = check_mom_options(name, n, d, **keywords)
+    if has_blocks:
+        check_with_blocks(options, n)
+    return options

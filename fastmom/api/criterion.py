@@ -10,13 +10,14 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.block_means import block_median, mean_squares
-from fastmom.api.data import check_data
-from fastmom.api.mom import fit_mom
+from fastmom.api.data import Data, check_data
+from fastmom.api.mom_driver import Setting, drive, fit_setting
 from fastmom.api.mom_options import mom_options_for
 from fastmom.jit import Array
 from fastmom.kernels import norm_value
 from fastmom.solvers.design import combine, raw_design
 from fastmom.solvers.mom.losses import C
+from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.standardize import LIMIT
 
@@ -86,7 +87,23 @@ def minmax_criterion(
     intercept = validation.number(intercept, "intercept", -math.inf, above=True)
     keywords.update(alpha=alpha, n_blocks=n_blocks, sigma_max=sigma_max)
     options = mom_options_for("mom_sqrt_lasso", data, **keywords)
-    rival = first = fit_mom("mom_sqrt_lasso", data, options, n_threads, warn=False)
+
+    def search(setting: Setting) -> float:
+        return _best_rival(data, setting, options, keywords, coef, intercept, sigma)
+
+    return drive(search, data, n_threads, options)
+
+
+def _best_rival(
+    data: Data,
+    setting: Setting,
+    options: MomOptions,
+    keywords: dict[str, Any],
+    coef: Array,
+    intercept: float,
+    sigma: float,
+) -> float:
+    rival = first = fit_setting("mom_sqrt_lasso", data, setting, options)
     unit = first.sigma_max or first.score_scale
 
     def residual(coef: Array, intercept: float) -> Array:
@@ -99,7 +116,7 @@ def minmax_criterion(
 
     rng = np.random.default_rng(options.common.seed)
     order = rng.permutation(data.n) if options.shuffle else np.arange(data.n)
-    penalty = new_penalty(first.penalty_factor, options, data.effective_size())
+    penalty = new_penalty(first.penalty_factor, options, setting.problem(options).size)
     own = residual(coef, intercept)
     contest = _Contest(
         data.sample_weight,
@@ -127,5 +144,5 @@ def minmax_criterion(
             level = first.alpha * unit * C * total / (2 * (C + (contest.sigma - chi) / total))
             keywords.update(alpha=level, penalty_weights=first.penalty_weights)
             response = mom_options_for("mom_lasso", data, **keywords)
-            rival = fit_mom("mom_lasso", data, response, n_threads, warn=False)
+            rival = fit_setting("mom_lasso", data, setting, response)
     return float(best)

@@ -10,8 +10,10 @@ from fastmom import guards
 from fastmom.api import validation
 from fastmom.api.alignment import check_aligned
 from fastmom.api.frames import column_names
+from fastmom.api.labels import check_block_count, encode
 from fastmom.jit import Array, frozen
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE
+from fastmom.solvers.batches import Verdict
 from fastmom.solvers.copies import effective_size_of
 from fastmom.solvers.design import Source
 from fastmom.solvers.options import NO_LABELS, NO_VALUES, Options
@@ -43,12 +45,32 @@ class Data(NamedTuple):
     blocks: Array = NO_LABELS
     whole: Sample | None = None  # the caller's problem, if rows were removed from it
     rows: Array = NO_LABELS  # and then, those that remain
+    block_labels: Array = NO_LABELS  # the caller's, for each code in `blocks`
 
     def attach(self, options: Options) -> Options:
         """`options` with the weights and the blocks of these rows."""
         if len(self.sample_weight) == len(self.blocks) == 0:
             return options
         return options._replace(sample_weight=self.sample_weight, blocks=self.blocks)
+
+    def positive_part(self) -> "Data":
+        """Without the rows whose `sample_weight` is 0."""
+        whole = Sample(self.source, self.y, self.sample_weight, self.blocks)
+        part, rows = positive_part(whole)
+        return self._replace(
+            **part._asdict(), n=len(part.y), whole=whole if len(rows) else None, rows=rows
+        )
+
+    def block_fields(self, verdict: Verdict) -> dict[str, Any]:
+        """The fields of a `Fit` that describe the caller's blocks."""
+        if len(self.blocks) == 0:
+            return {}
+        present = np.flatnonzero(np.bincount(self.blocks))
+        return {
+            "blocks": self.block_labels[present],
+            "block_score": verdict.score[present],
+            "block_outliers": verdict.bad[present],
+        }
 
     def effective_size(self) -> int:
         """The n from which the library picks a penalty."""
@@ -115,20 +137,29 @@ def check_weights(weights: Array) -> Array:
     return frozen(weights)
 
 
-def check_data(X: Any, y: Any, sample_weight: Any = None) -> Data:
-    check_aligned(X, y=y, sample_weight=sample_weight)
+def check_data(X: Any, y: Any, sample_weight: Any = None, blocks: Any = None) -> Data:
+    check_aligned(X, y=y, sample_weight=sample_weight, blocks=blocks)
     names = None if type(X) is np.ndarray else column_names(X)
     X, y = matrix(X), validation.vector(y, "y", finite=False)
     n, d = X.shape
     if len(y) != n:
         raise ValueError(f"X has {n} rows but y has {len(y)}")
-    if sample_weight is None:
+    if sample_weight is None and blocks is None:
         return Data(to_source(X), frozen(y), n, d, names)
-    weights = check_weights(validation.vector(sample_weight, "sample_weight", n))
-    whole = Sample(to_source(X), frozen(y), weights, NO_LABELS)
-    part, rows = positive_part(whole)
-    data = Data(part.source, part.y, len(part.y), d, names, part.sample_weight, part.blocks)
-    return data._replace(whole=whole, rows=rows) if len(rows) else data
+    weights, labels, codes = NO_VALUES, NO_LABELS, NO_LABELS
+    if sample_weight is not None:
+        weights = check_weights(validation.vector(sample_weight, "sample_weight", n))
+    if blocks is not None:
+        labels, codes = encode(blocks, "blocks")
+        if codes.shape not in ((n,), (n, 1)):
+            raise ValueError(
+                f"blocks must have a label for each of {n} rows, got shape {codes.shape}"
+            )
+    data = Data(to_source(X), frozen(y), n, d, names, weights, codes.ravel(), block_labels=labels)
+    data = data.positive_part()
+    if blocks is not None:
+        check_block_count(data.blocks)
+    return data
 
 
 def thread_count(n_threads: Any) -> int:

@@ -1,18 +1,21 @@
 """`fit`: the one call with nothing to tune."""
 
+import functools
 from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.data import check_data, run
+from fastmom.api.data import Data, check_data, run
+from fastmom.api.fit_blocks import fit_by_blocks
 from fastmom.api.options import CHECKS
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array, frozen
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_source
+from fastmom.solvers.status import NOT_CONVERGED, OK
 
 
 def fit(
@@ -26,6 +29,7 @@ def fit(
     max_sparsity: int | None = None,
     coef_init: Any = None,
     sample_weight: Any = None,
+    blocks: Any = None,
 ) -> Fit:
     """Sparse linear regression that withstands bad rows and heavy tails, with nothing to tune.
 
@@ -43,19 +47,28 @@ def fit(
     max_sparsity : the most non-zero coefficients, `keep` included
     coef_init : coefficients to start from, beside the library's own starts
     sample_weight : (n,) non-negative weights; only their ratios matter, and 0 removes a row
+    blocks : (n,) labels of batches, such as sites; any that contradict the rest are dropped
 
     Returns
     -------
     Fit, whose `mom` is the raw MOM estimate and whose `trusted` flags the rows of the refit.
     """
-    data = check_data(X, y, sample_weight)
+    data = check_data(X, y, sample_weight, blocks)
     options = fit_options(
         data.d, fit_intercept, random_state, keep, max_sparsity, coef_init, data.names
     )
+    by_row = functools.partial(_fit_rows, options=options, n_threads=n_threads)
+    result = restore_rows(fit_by_blocks(by_row, data, options, n_threads), data)
+    check_status(OK if result.converged else NOT_CONVERGED, "fit")
+    return result
+
+
+def _fit_rows(data: Data, options: Options, n_threads: int) -> Fit:
     (solution, trusted, _, _), mom = run(fit_source, data, n_threads, data.attach(options))
-    check_status(solution.status, "fit", data=data)
+    if solution.status != NOT_CONVERGED:
+        check_status(solution.status, "fit", data=data)
     raw = to_fit("mom_sqrt_lasso", mom, data.names)
-    return restore_rows(to_fit("fit", solution, data.names, mom=raw, trusted=trusted), data)
+    return to_fit("fit", solution, data.names, mom=raw, trusted=trusted)
 
 
 def fit_options(

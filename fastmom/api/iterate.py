@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmom.api import validation
-from fastmom.api.data import check_data, run
+from fastmom.api.data import check_data
 from fastmom.api.estimators import estimator_name
-from fastmom.api.mom_options import mom_options_for, standardize
+from fastmom.api.mom_driver import Setting, drive
+from fastmom.api.mom_options import mom_options_for
 from fastmom.jit import Array, frozen
 from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
 from fastmom.kernels.matrix import SPARSE, Matrix
@@ -56,7 +57,7 @@ class _OwnProx(NamedTuple):
         source(block, self, level, rule.coef[player], rule.memories[player])
 
 
-class _Setting(NamedTuple):
+class _Run(NamedTuple):
     Z: Matrix
     response: Response
     problem: Problem
@@ -64,7 +65,7 @@ class _Setting(NamedTuple):
 
 
 def _report(
-    setting: _Setting, game: Game, work: WorkingSet, penalized: bool
+    setting: _Run, game: Game, work: WorkingSet, penalized: bool
 ) -> tuple[Array, float, float, float]:
     """The coefficients, the intercept, σ and the objective."""
     Z, response, problem, plan = setting
@@ -76,7 +77,7 @@ def _report(
     return coef, intercept, sigma * scale, objective * scale
 
 
-def _iterations(setting: _Setting, prox: _OwnProx | None, kept: Array) -> Iterator[Iteration]:
+def _iterations(setting: _Run, prox: _OwnProx | None, kept: Array) -> Iterator[Iteration]:
     """`rounds.solve` and `loop.play`, with a pause after each iteration. `kept` is `Data.rows`."""
     problem, plan, loss = setting.problem, setting.plan, setting.plan.loss
     game, work = set_up(problem, plan)
@@ -114,6 +115,7 @@ def iterate(
     prox: Callable[[Array, float], Any] | None = None,
     n_threads: int = 1,
     sample_weight: Any = None,
+    blocks: Any = None,
     **keywords: Any,
 ) -> Iterator[Iteration]:
     """Yield each iteration of a MOM `estimator`, until it converges or reaches `max_iter`.
@@ -125,7 +127,7 @@ def iterate(
     returns argmin ½‖β − v‖² + step·P(β), for all the coefficients in the caller's units. X must
     then be dense, and is copied.
     """
-    data = check_data(X, y, sample_weight)
+    data = check_data(X, y, sample_weight, blocks)
     if prox is not None:
         if not callable(prox):
             raise TypeError(f"prox must be a function of (v, step), got {prox!r}")
@@ -140,12 +142,12 @@ def iterate(
         estimator_name(estimator), data, alpha=alpha, n_blocks=n_blocks, **keywords
     )
 
-    def prepare(source: Any, y: Array, threads: int | None, stop: Array) -> _Setting:
-        Z, response, problem = standardize(source, y, threads, stop, options)
+    def prepare(shared: Setting) -> _Run:
+        Z, response, problem = shared.start.design.Z, shared.response, shared.problem(options)
         plan = choose_plan(problem, response, options)
         serial = problem._replace(design=problem.design._replace(threads=None))
-        return _Setting(Z, response, serial, plan)
+        return _Run(Z, response, serial, plan)
 
-    setting = run(prepare, data, n_threads, long=True)
+    setting = drive(prepare, data, n_threads, options)
     scale, weight = setting.response.scale, setting.problem.penalty.norm.weights[:1].sum()
     return _iterations(setting, _OwnProx(prox, scale * weight, scale) if prox else None, data.rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.batch_inputs import check_row_shape, count_problems
+from fastmom.api.labels import encode
 from fastmom.api.validation import is_lazy
 
 
@@ -17,6 +18,7 @@ def map_problems(
     Y: Any,
     rows: Any,
     sample_weight: Any,
+    blocks: Any,
     check_options: Callable[[int, int], Any],
     n_threads: int,
 ) -> list[Any]:
@@ -24,7 +26,9 @@ def map_problems(
     import dask
     import dask.array as da
 
-    inputs = {"X": X, "Y": Y, "rows": rows, "sample_weight": sample_weight}
+    if blocks is not None and not is_lazy(blocks):
+        blocks = encode(blocks, "blocks")[1]
+    inputs = {"X": X, "Y": Y, "rows": rows, "sample_weight": sample_weight, "blocks": blocks}
     for name, value in inputs.items():
         if is_lazy(value):
             value = inputs[name] = value.data if hasattr(type(value), "dims") else value  # xarray
@@ -33,19 +37,20 @@ def map_problems(
             validation.real_array(np.empty(0, value.dtype), name)
         elif value is not None and not hasattr(value, "tocsc"):
             inputs[name] = validation.real_array(value, name)
-    X, Y, rows, weights = inputs.values()
+    X, Y, rows, *by_row = inputs.values()
     if rows is not None and (rows.ndim != 2 or rows.dtype.kind not in "iu"):
         raise ValueError("with Dask, rows must be an (m, k) array of indices")
     m = count_problems(X.shape, Y.shape, None if rows is None else len(rows))
-    if weights is not None:
-        check_row_shape(weights.shape, "sample_weight", m, X.shape[-2])
+    for name in ("sample_weight", "blocks"):
+        if inputs[name] is not None:
+            check_row_shape(inputs[name].shape, name, m, X.shape[-2])
     n, d = X.shape[-2] if rows is None else rows.shape[1], X.shape[-1]
     # So that equal calls share their keys.
     by_content = functools.partial(dask.delayed, pure=True, traverse=False)
     options = by_content(check_options(max(n, 1), d))
 
     stacked = [X.ndim == 3, Y.shape == (m, X.shape[-2]), rows is not None]
-    stacked.append(weights is not None and weights.ndim == 2)
+    stacked += [value is not None and value.ndim == 2 for value in by_row]
     lazy = [v for v, split in zip(inputs.values(), stacked) if split and is_lazy(v)]
     sizes = tuple(size for size in lazy[0].chunks[0] if size) if lazy else (m,)
 

@@ -2,39 +2,24 @@
 
 from typing import Any
 
-import numpy as np
-
-from fastmom.api.data import Data, check_data, run
+from fastmom.api.data import check_data
+from fastmom.api.mom_driver import drive, fit_setting
 from fastmom.api.mom_options import mom_options_for
-from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.api.result import Fit, check_status
 from fastmom.api.row_weights import restore_rows
-from fastmom.solvers.mom.estimators import run_mom
-from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.mom.penalty import theory_weights
-from fastmom.solvers.status import NOT_CONVERGED
-
-
-def fit_mom(estimator: str, data: Data, options: MomOptions, n_threads: Any, warn: bool) -> Fit:
-    """Solve a checked problem. With `warn`, a fit that did not converge warns the user."""
-    common = options.common
-    solution, depth, sigma_max = run(run_mom, data, n_threads, options, long=True)
-    if warn or solution.status != NOT_CONVERGED:
-        check_status(solution.status, estimator, stacklevel=5, data=data)
-    weights = np.array(common.penalty_weights) if len(common.penalty_weights) else None
-    if options.ranked and weights is None:
-        weights = theory_weights(data.effective_size(), data.d, common)
-    bound = sigma_max if options.root else None
-    return to_fit(
-        estimator, solution, data.names, penalty_weights=weights, depth=depth, sigma_max=bound
-    )
+from fastmom.solvers.status import NOT_CONVERGED, OK
 
 
 def _fit(
-    estimator: str, X: Any, y: Any, n_threads: Any, sample_weight: Any, **keywords: Any
+    estimator: str, X: Any, y: Any, n_threads: Any, sample_weight: Any, blocks: Any, **keywords: Any
 ) -> Fit:
-    data = check_data(X, y, sample_weight)
+    data = check_data(X, y, sample_weight, blocks)
     options = mom_options_for(estimator, data, **keywords)
-    return restore_rows(fit_mom(estimator, data, options, n_threads, warn=True), data)
+    fit = drive(
+        lambda setting: fit_setting(estimator, data, setting, options), data, n_threads, options
+    )
+    check_status(OK if fit.converged else NOT_CONVERGED, estimator, stacklevel=4)
+    return restore_rows(fit, data)
 
 
 def mom_sqrt_lasso(
@@ -62,16 +47,19 @@ def mom_sqrt_lasso(
     random_state: Any = 0,
     n_threads: int = 1,
     sample_weight: Any = None,
+    blocks: Any = None,
 ) -> Fit:
     """The robust square-root Lasso of Finocchio, Derumigny and Proksch, jointly in β and σ.
 
     With `n_blocks=1` it is `sqrt_lasso` at the same `alpha`.
 
     Args:
-        alpha: The penalty, in the caller's units. Without it the penalty follows robust column
+        alpha: The penalty, in the caller's units. Without it the penalty follows the columns'
             scales, and is set from `sparsity`, or by Lepski's rule up to `max_sparsity`.
-        n_blocks: By default the theory's s·log(ed/s), or as many as it takes to withstand a
-            share `max_outlier_fraction` (0.1) of bad rows, whichever is more.
+        n_blocks: By default the theory's s·log(ed/s), or as many as it takes to withstand the
+            gross rows that the robust start finds, whichever is more.
+        max_outlier_fraction: The share of bad rows to allow for, in place of that count.
+        blocks: A label for each row (site, sensor, day), to play on those blocks instead.
         sigma_max: An upper bound on σ. By default twice the MOM standard deviation of y.
         solver: "cd", "admm", "ista", "fista" or "subgradient".
         window: How many central blocks a step uses; 1 is the median block. By default 75%.
@@ -114,6 +102,7 @@ def mom_lasso(
     random_state: Any = 0,
     n_threads: int = 1,
     sample_weight: Any = None,
+    blocks: Any = None,
 ) -> Fit:
     """The minmax MOM Lasso of Lecué and Lerasle. With `n_blocks=1` it is `lasso` at the same α.
 

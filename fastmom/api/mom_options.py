@@ -1,20 +1,18 @@
-"""From the keywords of a MOM estimator to checked `MomOptions`, and to its `Problem`."""
+"""From the keywords of a MOM estimator to checked `MomOptions`."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.data import Data
+from fastmom.api.labels import encode
 from fastmom.api.options import check_options
-from fastmom.api.result import check_status
-from fastmom.jit import Array, frozen
-from fastmom.kernels.matrix import Matrix
-from fastmom.solvers.design import Source, raw_design
+from fastmom.jit import Array
+from fastmom.solvers.batches import count_blocks
 from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.mom.problem import Problem, new_problem
 from fastmom.solvers.mom.rules import SOLVERS
-from fastmom.solvers.standardize import Response, standardize_columns, standardize_response
 
 # By estimator: whether it has the square-root loss.
 MOM_ESTIMATORS = {"mom_lasso": False, "mom_sqrt_lasso": True}
@@ -33,16 +31,12 @@ def _labels(value: Any, n_cols: int) -> Array:
         if not np.array_equal(np.sort(columns), np.arange(n_cols)):
             raise ValueError(f"groups must list each of the {n_cols} columns exactly once")
         value = np.repeat(np.arange(len(value)), [len(v) for v in value])[np.argsort(columns)]
-    labels = np.asarray(value)
+    labels = encode(value, "groups")[1]
     if labels.shape != (n_cols,):
         raise ValueError(
             f"groups must have a label for each of {n_cols} columns, got {value!r:.60}"
         )
-    if labels.dtype.kind == "O" and all(isinstance(label, str) for label in labels):
-        labels = labels.astype(str)
-    if labels.dtype.kind not in "US":
-        labels = validation.vector(value, "groups")
-    return frozen(np.unique(labels, return_inverse=True)[1].astype(np.int64))
+    return labels
 
 
 # By field of `MomOptions`: (value, name, rows of X, columns of X) -> the checked value.
@@ -55,7 +49,7 @@ _CHECKS: dict[str, Any] = {
     "shuffle": lambda value, name, n, d: validation.flag(value, name),
     "average": lambda value, name, n, d: validation.flag(value, name),
     "positive": lambda value, name, n, d: validation.flag(value, name),
-    "groups": lambda value, name, n, d: _labels(validation.unmasked(value, name), d),
+    "groups": lambda value, name, n, d: _labels(value, d),
 }
 
 
@@ -87,15 +81,15 @@ def check_mom_options(estimator: str, n_rows: int, n_cols: int, **keywords: Any)
 def mom_options_for(estimator: str, data: Data, **keywords: Any) -> MomOptions:
     """`check_mom_options`, with the weights and the blocks of `data`."""
     options = check_mom_options(estimator, data.n, data.d, **keywords)
+    if len(data.blocks):
+        check_with_blocks(options, count_blocks(data.blocks))
     return options._replace(common=data.attach(options.common))
 
 
-def standardize(
-    source: Source, y: Array, threads: int | None, stop: Array, options: MomOptions
-) -> tuple[Matrix, Response, Problem]:
-    """The first steps of `solve_mom`, for callers that drive the rest from Python."""
-    centered, seed = options.common.fit_intercept, options.common.seed
-    columns = standardize_columns(raw_design(source, threads, stop), centered, seed)
-    response = standardize_response(y, centered, seed)
-    check_status(columns.status or response.status, "")
-    return columns.design.Z, response, new_problem(columns, response, options)
+def check_with_blocks(options: MomOptions, count: int) -> None:
+    """Refuse what contradicts `count` blocks of the caller's own."""
+    if options.n_blocks or not math.isnan(options.max_outlier_fraction):
+        name = "n_blocks" if options.n_blocks else "max_outlier_fraction"
+        raise ValueError(f"give blocks or {name}, not both: each sets the number of blocks")
+    if options.window > count:
+        raise ValueError(f"window must be at most the number of blocks, got {options.window}")

@@ -1,6 +1,8 @@
 """A named estimator along a sequence of penalties, each fit starting from the one before."""
 
 import dataclasses
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,14 +12,17 @@ from fastmom.api import validation
 from fastmom.api.convex import recorded_weights
 from fastmom.api.data import INTERRUPTIBLE_ENTRIES, Data, check_data, run
 from fastmom.api.estimators import estimator_name
-from fastmom.api.mom import fit_mom
+from fastmom.api.mom_driver import Setting, drive, sorted_weights, warm_path
 from fastmom.api.mom_options import mom_options_for
 from fastmom.api.options import check_options
-from fastmom.api.path_steps import column_scales, convex_path, robust_top
+from fastmom.api.path_steps import column_scales, convex_path, robust_top, scales_of
 from fastmom.api.result import check_status
 from fastmom.jit import Array
 from fastmom.solvers import status
 from fastmom.solvers.convex.estimators import FORMS
+from fastmom.solvers.mom.estimators import conclude
+from fastmom.solvers.mom.options import MomOptions
+from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.options import penalty_given
 
 MAX_ALPHAS = 100_000
@@ -36,7 +41,9 @@ class Path:
     penalty_factor: Array  # with an α, and any weights, it reproduces that fit
     penalty_weights: Array | None
     feature_names: tuple[str, ...] | None
-    column_scale: Array | None = None  # standard deviations; robust ones for a MOM estimator
+    column_scale: Array | None = (
+        None  # standard deviations; for a MOM estimator, without gross rows
+    )
 
 
 def path(
@@ -56,7 +63,8 @@ def path(
     Without `alphas`, the penalty follows the columns' scales, and `n_alphas` values fall
     geometrically from the least that gives no coefficients to `min_ratio` times that.
     """
-    name, data = estimator_name(estimator), check_data(X, y, sample_weight)
+    name = estimator_name(estimator)
+    data = check_data(X, y, sample_weight, None if name in FORMS else keywords.pop("blocks", None))
     for keyword in ("alpha", "sparsity", "max_sparsity", "sigma"):
         if keywords.get(keyword) is not None:
             raise TypeError(f"path takes no argument {keyword!r}: alphas set the penalty")
@@ -65,7 +73,6 @@ def path(
     else:
         robust = mom_options_for(name, data, **keywords)
         options = robust.common
-        form = robust.root, robust.ranked or len(options.penalty_weights) > 0
     n_alphas = validation.integer(n_alphas, "n_alphas", 1, MAX_ALPHAS)
     min_ratio = validation.number(min_ratio, "min_ratio", 0.0, 1.0, above=True)
     if alphas is None:
@@ -75,36 +82,50 @@ def path(
         if shares.min() < 0:
             raise ValueError(f"alphas must not be negative, got {shares.min()}")
     if name not in FORMS:
-        keywords["random_state"] = options.seed
-        if alphas is None:
-            top, factors = run(robust_top, data, n_threads, options, form)
-            shares, keywords["penalty_factor"] = top * shares, factors
-        result = _robust_path(name, data, shares, n_threads, keywords)
+        robust = robust._replace(common=options)
+        job = functools.partial(_robust_path, name, data, options=robust, alphas=shares)
+        result = drive(job, data, n_threads, robust)
     else:
         long = form[1] or len(shares) * len(data.source[0]) >= INTERRUPTIBLE_ENTRIES
         fields = run(convex_path, data, n_threads, options, form, shares, long=long)
         weights = recorded_weights(options, data) if form[1] else None
-        result = Path(name, *fields, weights, data.names)
+        scale = fields[-1]  # the library's own penalty follows the scales
+        if penalty_given(options) or len(options.penalty_factor):
+            scale = run(column_scales, data, n_threads, options)
+        result = Path(name, *fields, weights, data.names, scale)
     check_status(status.OK if result.converged.all() else status.NOT_CONVERGED, "path")
-    scale = result.penalty_factor  # the library's own penalty follows the scales
-    if penalty_given(options) or len(options.penalty_factor):
-        scale = run(column_scales, data, n_threads, options, name not in FORMS)
-    return dataclasses.replace(result, column_scale=scale)
+    return result
 
 
 def _robust_path(
-    name: str, data: Data, alphas: Array, n_threads: Any, keywords: dict[str, Any]
+    name: str, data: Data, setting: Setting, options: MomOptions, alphas: Array
 ) -> Path:
-    start = keywords.pop("coef_init", None)
+    """Without `alpha` in the options, `alphas` are shares of the largest.
+
+    The robust start's verdict on the rows holds at every penalty.
+    """
+    if math.isnan(options.common.alpha):
+        alphas = alphas * robust_top(setting, options)
+        options = setting.in_callers_units(options)
+    response, problem = setting.response, setting.problem(options)
+    plan, Z = choose_plan(problem, response, options), setting.start.design.Z
     coefs, scalars = np.empty((len(alphas), data.d)), np.empty((3, len(alphas)))
-    for k in np.argsort(-alphas, kind="stable"):
-        keywords.update(alpha=alphas[k], coef_init=start)
-        options = mom_options_for(name, data, **keywords)
-        fit = fit_mom(name, data, options, n_threads, warn=False)
-        coefs[k] = start = fit.coef
-        scalars[:, k] = fit.intercept, fit.sigma, fit.converged
+    order = np.argsort(-alphas, kind="stable")
+    for k, outcome in zip(order, warm_path(problem, plan, alphas[order], response)):
+        fit = conclude(Z, response, options, plan, outcome)
+        check_status(status.OK if fit.status == status.NOT_CONVERGED else fit.status, "path")
+        coefs[k], scalars[:, k] = fit.coef, (fit.intercept, fit.sigma, outcome.converged)
     intercepts, sigmas, converged = scalars
-    factors, weights = fit.penalty_factor, fit.penalty_weights
+    factors, weights = fit.penalty_factor, sorted_weights(problem, options)
     return Path(
-        name, alphas, coefs, intercepts, sigmas, converged > 0, factors, weights, data.names
+        name,
+        alphas,
+        coefs,
+        intercepts,
+        sigmas,
+        converged > 0,
+        factors,
+        weights,
+        data.names,
+        scales_of(setting.start.design),
     )

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from fastmom.api.mom_driver import Setting
 from fastmom.api.result import check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
@@ -20,13 +21,14 @@ from fastmom.solvers.convex.estimators import (
 from fastmom.solvers.convex.problem import Problem, correlations, new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
 from fastmom.solvers.convex.scaling import deviation_columns, plain_response
-from fastmom.solvers.design import Source, raw_design
+from fastmom.solvers.design import Design, Source, raw_design
+from fastmom.solvers.mom.options import MomOptions, is_ranked
+from fastmom.solvers.mom.problem import fit_weights
 from fastmom.solvers.options import Options
-from fastmom.solvers.solution import OUTLIER_CUTOFF
-from fastmom.solvers.standardize import Columns, Response, standardize_columns, standardize_response
+from fastmom.solvers.standardize import Columns, Response
 from fastmom.solvers.units import recorded_factors, standard_start
 
-# Bad rows, a share q of all, lower the correlations by up to 1 − q: this makes up for a quarter.
+# A window of the blocks has other correlations than all rows have.
 TOP_MARGIN = 4 / 3
 
 # Alphas, coefficients, intercepts, sigmas, convergence flags and penalty factors.
@@ -103,33 +105,24 @@ def convex_path(
     return arrays
 
 
-def robust_top(
-    source: Source,
-    y: Array,
-    threads: int | None,
-    stop: Array,
-    options: Options,
-    form: tuple[bool, bool],
-) -> tuple[float, Array]:
-    """The largest α and the factors for a MOM path, from a response with its outliers put at 0."""
-    (root, ranked), robust = form, standardize_response(y, options.fit_intercept, options.seed)
-    check_status(robust.status, "path")
-    tame = frozen(robust.values * (abs(robust.values) <= OUTLIER_CUTOFF))
-    columns = standardize_columns(
-        raw_design(source, threads, stop), options.fit_intercept, options.seed
-    )
-    problem, response = _problem(columns, tame, options, ranked)
-    top = _largest_alpha(problem, options, root) * (1.0 if root else robust.scale * response.scale)
-    return TOP_MARGIN * top, recorded_factors(columns.design.Z, options)
+def robust_top(setting: Setting, options: MomOptions) -> float:
+    """The largest α of a MOM path: that of least squares without the gross rows, and a margin."""
+    robust, start = setting
+    common = options.common._replace(sample_weight=fit_weights(options.common, start.unfit))
+    response = plain_response(frozen(robust.values), common.fit_intercept, common.sample_weight)
+    size = setting.problem(options).size
+    problem = new_problem(start.design, response, common, is_ranked(options), size)
+    top = TOP_MARGIN * _largest_alpha(problem, common, options.root)
+    return top * (1.0 if options.root else robust.scale * response.scale)
 
 
 def column_scales(
-    source: Source, y: Array, threads: int | None, stop: Array, options: Options, robust: bool
+    source: Source, y: Array, threads: int | None, stop: Array, options: Options
 ) -> Array:
     """The scales that a default penalty would follow."""
-    design, centered = raw_design(source, threads, stop), options.fit_intercept
-    if robust:
-        columns = standardize_columns(design, centered, options.seed)
-    else:
-        columns = deviation_columns(design, centered, options.sample_weight)
-    return 1.0 / np.where(columns.design.Z.inv_scale, columns.design.Z.inv_scale, 1.0)
+    design = raw_design(source, threads, stop)
+    return scales_of(deviation_columns(design, options.fit_intercept, options.sample_weight).design)
+
+
+def scales_of(design: Design) -> Array:
+    return 1.0 / np.where(design.Z.inv_scale, design.Z.inv_scale, 1.0)

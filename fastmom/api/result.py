@@ -11,7 +11,7 @@ from fastmom.api.alignment import check_aligned
 from fastmom.api.data import Data, matrix
 from fastmom.api.frames import column_names
 from fastmom.api.prediction_errors import error_bounds, quantile_table
-from fastmom.api.tables import SUMMARY_ROWS, column_label, table
+from fastmom.api.tables import SUMMARY_ROWS, column_label, printable, table
 from fastmom.jit import Array
 from fastmom.solvers import status
 from fastmom.solvers.solution import Solution
@@ -54,6 +54,9 @@ class Fit:
     r_squared: float | None = None  # on the trusted rows
     error_quantiles: Array | None = None  # probabilities, and the prediction errors at them
     row_counts: tuple[int, int, int] | None = None  # a slim fit's: all, left out and flagged
+    blocks: Array | None = None  # the caller's distinct block labels, sorted
+    block_score: Array | None = None  # how far each contradicts the others, in standard deviations
+    block_outliers: Array | None = None  # flags of the blocks that were left out
 
     @property
     def support(self) -> Array:
@@ -123,9 +126,9 @@ class Fit:
         rows = [row[: len(header)] for row in rows]
         lines = [self._headline(), *table(header, rows, len(support) + 1)]
         if self.trusted is not None and len(left_out := np.flatnonzero(~self.trusted)):
-            listed = ", ".join(map(str, left_out[:limit]))
-            n_more = len(left_out) - len(left_out[:limit])
-            lines.append(f"rows left out: {listed}" + (f" and {n_more} more" if n_more else ""))
+            lines.append(f"rows left out: {_listing(left_out, limit)}")
+        if self.blocks is not None and len(bad := self.blocks[self.block_outliers]):
+            lines.append(f"blocks left out: {_listing(bad, limit)}")
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -158,6 +161,13 @@ def check_names(fitted: tuple[str, ...] | None, names: tuple[str, ...] | None) -
     if not (missing or new):
         cause = "the same names in another order; select them by the fit's feature_names"
     raise ValueError(f"X has columns that differ from those fitted: {cause}")
+
+
+def _listing(items: Array, limit: int | None) -> str:
+    shown = [printable(str(item)) for item in items[:limit]]
+    return ", ".join(shown) + (
+        f" and {len(items) - len(shown)} more" if len(items) > len(shown) else ""
+    )
 
 
 def residuals(fit: Fit, X: Any, y: Any) -> Array:

@@ -53,6 +53,7 @@ def fit(
     coef_init: Array | None = None,
     workspace: Workspace | None = None,
     sample_weight: Array | None = None,
+    blocks: Array | None = None,
 ) -> Solution:
     """See `fastmom.fit`."""
     factors = kept_factors(keep, X.shape[-1], count(max_sparsity))
@@ -63,7 +64,7 @@ def fit(
         penalty_factor=factors,
         coef_init=coef_init,
     )
-    return run(X, y, sample_weight, FitOptions(options), workspace)
+    return run(X, y, sample_weight, blocks, FitOptions(options), workspace)
 
 
 @routine
@@ -97,7 +98,7 @@ def lasso(
         tol=tol,
     )
     options = ConvexOptions(common, False, False)
-    return run(X, y, sample_weight, options, workspace)
+    return run(X, y, sample_weight, None, options, workspace)
 
 
 @routine
@@ -129,7 +130,7 @@ def sqrt_lasso(
         tol=tol,
     )
     options = ConvexOptions(common, True, False)
-    return run(X, y, sample_weight, options, workspace)
+    return run(X, y, sample_weight, None, options, workspace)
 
 
 @routine
@@ -163,7 +164,7 @@ def slope(
         tol=tol,
     )
     options = ConvexOptions(common, False, True)
-    return run(X, y, sample_weight, options, workspace)
+    return run(X, y, sample_weight, None, options, workspace)
 
 
 @routine
@@ -195,7 +196,7 @@ def sqrt_slope(
         tol=tol,
     )
     options = ConvexOptions(common, True, True)
-    return run(X, y, sample_weight, options, workspace)
+    return run(X, y, sample_weight, None, options, workspace)
 
 
 @routine
@@ -223,6 +224,7 @@ def mom_lasso(
     random_state: int = 0,
     workspace: Workspace | None = None,
     sample_weight: Array | None = None,
+    blocks: Array | None = None,
 ) -> Solution:
     """See `fastmom.mom_lasso`."""
     common = common_options(
@@ -251,7 +253,7 @@ def mom_lasso(
         positive,
         groups,
     )
-    return run(X, y, sample_weight, options, workspace)
+    return run(X, y, sample_weight, blocks, options, workspace)
 
 
 @routine
@@ -279,6 +281,7 @@ def mom_sqrt_lasso(
     random_state: int = 0,
     workspace: Workspace | None = None,
     sample_weight: Array | None = None,
+    blocks: Array | None = None,
 ) -> Solution:
     """See `fastmom.mom_sqrt_lasso`."""
     common = common_options(
@@ -306,4 +309,4 @@ def mom_sqrt_lasso(
         positive,
         groups,
     )
-    return run(X, y, sample_weight, options, workspace)
+    return run(X, y, sample_weight, blocks, options, workspace)

@@ -88,6 +88,18 @@ def labels(groups: Array | None) -> Array:
 
 
 @routine
+def _codes(blocks: Array | None) -> Array:
+    """For each label, its rank among the distinct ones."""
+    if blocks is None:
+        return labels(None)
+    flat, codes = blocks.ravel(), np.zeros(blocks.size, np.int64)
+    order = np.argsort(flat)
+    for k in range(1, len(order)):
+        codes[order[k]] = codes[order[k - 1]] + (flat[order[k]] != flat[order[k - 1]])
+    return frozen(codes)
+
+
+@routine
 def kept_factors(keep: Array | None, n_cols: int, max_sparsity: int) -> Array:
     """The `penalty_factor` that stands for `keep`; an invalid one if `keep` is invalid."""
     if keep is None:
@@ -178,7 +190,12 @@ def mom_options(
 
 @routine
 def run(
-    X: Array, y: Array, sample_weight: Array | None, options: Any, workspace: Workspace | None
+    X: Array,
+    y: Array,
+    sample_weight: Array | None,
+    blocks: Array | None,
+    options: Any,
+    workspace: Workspace | None,
 ) -> Solution:
     """Check the shapes, then solve serially."""
     n, d = X.shape
@@ -187,5 +204,7 @@ def run(
     weights = vector(sample_weight)
     if min(n, d) == 0 or len(y) != n or (sample_weight is not None and len(weights) != n):
         return failure(n, d, status.BAD_SHAPE)
-    sample = Sample(_borrow(X), vector(y), weights, labels(None))
+    if blocks is not None and len(blocks) != n:
+        return failure(n, d, status.BAD_SHAPE)
+    sample = Sample(_borrow(X), vector(y), weights, _codes(blocks))
     return solve_sample(sample, options, np.zeros(1, np.bool_), workspace)

@@ -12,6 +12,7 @@ from fastmom.api.column_choice import column_indices
 from fastmom.api.data import canonical_columns, matrix
 from fastmom.api.fit import fit
 from fastmom.api.frames import column_names
+from fastmom.api.labels import encode
 from fastmom.api.result import FORMAT_VERSION
 from fastmom.api.tables import SUMMARY_ROWS, column_label, table
 from fastmom.inference.columns import unit_columns
@@ -103,7 +104,7 @@ def infer(
     if len(targets) == 0:
         raise ValueError("columns is empty; pass None for all of them")
     check_aligned(X, y=y, blocks=blocks)
-    labels = None if blocks is None else np.unique(blocks, return_inverse=True)[1]
+    labels = None if blocks is None else encode(blocks, "blocks")[1]
     if labels is not None and labels.shape != (n,):
         raise ValueError(f"blocks must have a label for each of {n} rows, got {labels.shape}")
     model = fit(X, y, fit_intercept, random_state, keep=keep, sample_weight=sample_weight)

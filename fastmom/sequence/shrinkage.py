@@ -31,7 +31,7 @@ def slope(y: Any, tail_index: float | None = None) -> Estimate:
     For noise with P(|ξ| > t) ≤ (τ/t)^a, pass a ≥ 2 as `tail_index`. Then σ̃² is `mom_variance` and
     λⱼ = t·(d/j)^(1/a), as in Theorem 7. The paper leaves t open above a bound that depends on τ.
     We take t = 2·(2e)^(1/a)·τ, with τ the a-norm of a standard Gaussian: about 4, where the
-    proof asks for at least 8. That halves the bias, and lets a little of the noise through.
+    proof asks for more than 8. That halves the bias, and lets a little of the noise through.
 
     Without `tail_index` the noise is taken as Gaussian, which is our addition: σ̃² is
     `median_variance` and λⱼ = 2·√(2·log(2d/j)).

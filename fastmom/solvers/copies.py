@@ -110,15 +110,19 @@ def _cells(design: Design, y: Array, merged: Array) -> Array:
 
 @routine
 def effective_size(design: Design, y: Array, weights: Array) -> int:
-    """Kish's (Σw)²/Σw² over the independent observations. `weights` are positive, or empty.
+    """Kish's (Σw)²/Σw² over the independent observations. `weights` may be empty.
 
     The copies of a row are one observation. But a cell of a discrete table holds one for each
     common unit of its weight; or, if the weights have no such unit, one for each of its rows.
     The heaviest observation is left out if that gives more: an intercept absorbs its noise.
     """
     n, first = len(y), first_copies(design, y)
-    if len(first) == 0 and len(weights) == 0:
-        return n
+    if len(first) == 0:
+        largest, n_zero, n_largest = weights.max() if len(weights) else 1.0, 0, 0
+        for weight in weights:
+            n_zero, n_largest = n_zero + (weight == 0.0), n_largest + (weight == largest)
+        if n_zero + n_largest == len(weights):
+            return n - n_zero
     shift = -math.frexp(weights.max())[1] if len(weights) else 0  # a power of 2 rounds nothing
     merged, squares = np.zeros(n), np.zeros(n)
     for i in range(n):

@@ -13,8 +13,8 @@ from fastmom.solvers.design import Design, raw_design
 from fastmom.solvers.mom.estimators import solve_mom
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.options import Options
-from fastmom.solvers.robust.pipeline import fit_screened
 from fastmom.solvers.robust.screen import screen_rows
+from fastmom.solvers.robust_blocks import solve_fit
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.weights import Sample, positive_part, weights_status, with_all_rows
 from fastmom.solvers.workspace import Workspace, cached_columns
@@ -44,7 +44,7 @@ def _prepare_mom(design: Design, options: MomOptions, workspace: Workspace | Non
 
 
 def _solve_fit(prepared: Any, y: Array, options: FitOptions) -> Solution:
-    return fit_screened(prepared, y, options.common).solution
+    return solve_fit(prepared, y, options.common)
 
 
 def _solve_convex(prepared: Any, y: Array, options: ConvexOptions) -> Solution:
@@ -52,7 +52,7 @@ def _solve_convex(prepared: Any, y: Array, options: ConvexOptions) -> Solution:
 
 
 def _solve_mom(prepared: Any, y: Array, options: MomOptions) -> Solution:
-    return solve_mom(prepared, y, options)[0]
+    return solve_mom(prepared, y, options)
 
 
 _CALLS: dict[type, tuple[Any, Any]] = {

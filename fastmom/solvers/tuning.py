@@ -1,4 +1,4 @@
-"""The penalties that theory gives, and Lepski's rule for an unknown sparsity.
+"""The penalties and block counts that theory gives, and Lepski's rule for an unknown sparsity.
 
 Equation numbers refer to Finocchio, Derumigny and Proksch. The papers leave the constants open:
 `asv_benchmarks/calibration/penalties.py` measures them. All is in standardised units.
@@ -16,6 +16,8 @@ SLOPE_CONSTANT = 1.0
 LEPSKI_CONSTANT = 0.5
 # Columns of pure noise may use up this share of the rows. It lowers σ by about as much.
 NOISE_SHARE = 0.25
+MIN_BLOCKS = 3  # the median of fewer withstands no bad block
+BLOCKS_PER_OUTLIER = 10 / 3  # so that about a quarter of the blocks are spoilt
 NEWTON_STEPS = 7  # the first overshoots to at most 30, and the next ones halve that
 
 
@@ -23,6 +25,13 @@ NEWTON_STEPS = 7  # the first overshoots to at most 30, and the next ones halve 
 def complexity(n_cols: int, sparsity: int) -> float:
     """s·log(ed/s): the rows that it takes to find s columns among d."""
     return sparsity * (1.0 + math.log(n_cols / sparsity))
+
+
+@kernel
+def block_count(n_rows: int, n_cols: int, sparsity: int, outlier_fraction: float) -> int:
+    """K of (4.1), or enough blocks to keep most of them clean, whichever is more."""
+    wanted = max(complexity(n_cols, sparsity), BLOCKS_PER_OUTLIER * outlier_fraction * n_rows)
+    return min(max(math.ceil(wanted), MIN_BLOCKS), n_rows)
 
 
 @kernel

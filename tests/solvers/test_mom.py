@@ -12,13 +12,9 @@ from sklearn.linear_model import Lasso
 
 import fastmom
 from asv_benchmarks.benchmarks.scenarios import make
-from fastmom.api.data import check_data, run
 from fastmom.solvers import status
-from fastmom.solvers.mom.estimators import run_mom
-from fastmom.solvers.mom.game import Blocks
 from fastmom.solvers.mom.losses import C, Loss, handicap
-from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.mom.panel import solve_panel
+from fastmom.solvers.mom.options import MomOptions, mom_options_status
 from fastmom.solvers.mom.rules import SOLVERS
 from fastmom.solvers.options import Options
 
@@ -90,18 +86,6 @@ def test_blocks_are_ranked_by_the_papers_score():
     np.testing.assert_array_equal(np.argsort(ours), np.argsort(score))
 
 
-def test_a_panel_is_fitted_on_its_eligible_rows_and_withstands_wild_ones():
-    X, y, truth, intercept, bad = make("vertical", 300, 10, 3, 0.1, 0)
-    panel, coef, eligible = np.vstack([X.T, np.ones(300)]).copy(), np.zeros(11), np.arange(300) > 99
-    y[~eligible] = 0.0
-    settings = Blocks(60, 0, True, True, 0), 1000, 0.3, np.zeros(1, bool)
-    fit = solve_panel(panel, y, np.full(10, 0.08), coef, np.inf, eligible, *settings)
-    assert fit.converged and fit.sigma == pytest.approx(1, abs=0.2)
-    np.testing.assert_allclose(coef, [*truth, intercept], atol=0.3)
-    np.testing.assert_allclose(fit.residual, y - coef @ panel, atol=1e-9)
-    assert fit.depth[bad | ~eligible].max() < 0.1 < fit.depth[eligible & ~bad].min()
-
-
 @pytest.mark.parametrize(
     "fields",
     [
@@ -114,13 +98,14 @@ def test_a_panel_is_fitted_on_its_eligible_rows_and_withstands_wild_ones():
         {"groups": fastmom.jit.frozen(np.array([0, 1, 3]))},
         {"groups": fastmom.jit.frozen(np.array([0, 1]))},
         {"common": Options(sparsity=4)},
+        {"common": Options(blocks=fastmom.jit.frozen(np.arange(10) % 2))},
     ],
 )
 def test_bad_options_give_a_status(fields):
-    data = check_data(np.eye(10, 3), np.arange(10))
-    solution, depth, _ = run(run_mom, data, 1, MomOptions(Options())._replace(**fields))
-    assert solution.status == status.BAD_PARAMETER
-    assert np.isnan(solution.coef).all() and len(depth) == 10
+    assert mom_options_status(MomOptions(Options()), 10, 3) == status.OK
+    assert (
+        mom_options_status(MomOptions(Options())._replace(**fields), 10, 3) == status.BAD_PARAMETER
+    )
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

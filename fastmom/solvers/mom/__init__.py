@@ -9,8 +9,8 @@
 | `rules`       | the step rules                                                   |
 | `working_set` | the few columns that the loop plays on                           |
 | `rounds`      | one solve: the loop, with a pass over X after each round         |
-| `start`       | a robust start                                                   |
-| `planning`    | block count, penalty, σ₊ and Lepski's rule                       |
+| `start`       | the robust start, and the gross rows                             |
+| `blocking`    | the block count, and the rows that the blocks hold               |
+| `planning`    | penalty, σ₊ and Lepski's rule                                    |
 | `estimators`  | `mom_lasso` and `mom_sqrt_lasso`, from `options` to a `problem`  |
-| `panel`       | the robust square-root Lasso on given columns, from a warm start |
 """

@@ -1,40 +1,35 @@
-"""`mom_lasso` and `mom_sqrt_lasso`, from a design and `MomOptions` to the caller's units."""
+"""`mom_lasso` and `mom_sqrt_lasso`, from standardised columns to the caller's units.
 
-import math
-
-import numpy as np
+Every caller takes the same steps: `start_for`, `new_problem`, a plan, `solve` and `conclude`.
+"""
 
 from fastmom.jit import Array, routine
-from fastmom.solvers import status
-from fastmom.solvers.design import Source, raw_design
+from fastmom.kernels.matrix import Matrix
 from fastmom.solvers.mom.options import MomOptions, is_ranked, mom_options_status
 from fastmom.solvers.mom.planning import choose_plan
-from fastmom.solvers.mom.problem import new_problem
-from fastmom.solvers.mom.rounds import solve
+from fastmom.solvers.mom.problem import Plan, Start, new_problem
+from fastmom.solvers.mom.rounds import Outcome, solve
+from fastmom.solvers.mom.start import blank_start, find_start
 from fastmom.solvers.options import penalty_given
 from fastmom.solvers.solution import Solution, failure
-from fastmom.solvers.standardize import Columns, standardize_columns, standardize_response
+from fastmom.solvers.standardize import Columns, Response, standardize_response
+from fastmom.solvers.tuning import MIN_BLOCKS
 from fastmom.solvers.units import Estimate, to_solution
 
 
 @routine
-def solve_mom(columns: Columns, y: Array, options: MomOptions) -> tuple[Solution, Array, float]:
-    """The solution, each row's depth, and the σ₊ used (infinite for the MOM Lasso).
+def start_for(columns: Columns, response: Response, options: MomOptions) -> Start:
+    """The robust start, unless the blocks are too few for it to matter."""
+    if (options.n_blocks or len(response.values)) < MIN_BLOCKS:
+        return blank_start(columns.design, response.values, options.common)
+    return find_start(columns, response, options.common)
 
-    `columns` is `standardize_columns(design, common.fit_intercept, common.seed)`, and `y` is
-    read-only float64.
-    """
-    Z, common = columns.design.Z, options.common
-    n, d = Z.n_rows, Z.n_cols
-    code = columns.status or mom_options_status(options, n, d)
-    if code or len(y) != n:
-        return failure(n, d, code or status.BAD_SHAPE), np.full(n, math.nan), math.nan
-    response = standardize_response(y, common.fit_intercept, common.seed)
-    if response.status:
-        return failure(n, d, response.status), np.full(n, math.nan), math.nan
-    problem = new_problem(columns, response, options)
-    plan = choose_plan(problem, response, options)
-    fit, loss = solve(problem, plan), plan.loss
+
+@routine
+def conclude(
+    Z: Matrix, response: Response, options: MomOptions, plan: Plan, fit: Outcome
+) -> Solution:
+    common, loss = options.common, plan.loss
     estimate = Estimate(
         fit.coef,
         fit.intercept,
@@ -47,14 +42,18 @@ def solve_mom(columns: Columns, y: Array, options: MomOptions) -> tuple[Solution
         fit.n_iter,
         fit.converged,
     )
-    solution = to_solution(Z, response, common, loss.root, estimate)
-    return solution, fit.depth, loss.sigma_max * response.scale
+    return to_solution(Z, response, common, loss.root, estimate)
 
 
 @routine
-def run_mom(
-    source: Source, y: Array, threads: int | None, stop: Array, options: MomOptions
-) -> tuple[Solution, Array, float]:
-    """The way in from Python."""
-    design, common = raw_design(source, threads, stop), options.common
-    return solve_mom(standardize_columns(design, common.fit_intercept, common.seed), y, options)
+def solve_mom(columns: Columns, y: Array, options: MomOptions) -> Solution:
+    """All the steps, for batches and compiled callers. `y` is read-only float64."""
+    Z, common = columns.design.Z, options.common
+    response = standardize_response(y, common.fit_intercept, common.seed)
+    code = columns.status or response.status or mom_options_status(options, Z.n_rows, Z.n_cols)
+    if code:
+        return failure(Z.n_rows, Z.n_cols, code)
+    start = start_for(columns, response, options)
+    problem = new_problem(start, response, options)
+    plan = choose_plan(problem, response, options)
+    return conclude(start.design.Z, response, options, plan, solve(problem, plan))

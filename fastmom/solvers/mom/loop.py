@@ -38,6 +38,8 @@ FULL_MEMORY = 16
 # Bad rows keep the players apart however many rows there are. That distance, up to this many σ,
 # counts as the standard error where it is larger.
 MAX_GAP = 0.1
+# After a move of this many σ, the estimate's long memory of σ gives way to the adversary's.
+STALE_MOVE = 0.5
 
 
 @kernel
@@ -109,6 +111,9 @@ def review(game: Game, coef: Array, pending: float) -> float:
     `pending` is a further move that the optimality conditions still ask for.
     """
     moved, cosine, gap = _measure_round(game)
+    lagging = game.rate[DESCENT] < game.rate[ASCENT]
+    if lagging and moved > STALE_MOVE * math.sqrt(game.variance[ASCENT]):
+        game.variance[DESCENT] = game.variance[ASCENT]
     moved *= min(1.0, FULL_MEMORY * game.rate[DESCENT] / game.rate[ASCENT])
     if game.blocks.average and game.blocks.window < game.blocks.n_blocks:
         factor = 0.5 if cosine < NOISY else 2.0 if cosine > STEADY else 1.0

@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
-from fastmom.jit import Array, kernel
+from fastmom.jit import Array, kernel, routine
 from fastmom.solvers import status
+from fastmom.solvers.batches import count_blocks
 from fastmom.solvers.mom.rules import CD, SUBGRADIENT
 from fastmom.solvers.options import NO_LABELS, Options, options_status
+from fastmom.solvers.tuning import MIN_BLOCKS
 
 
 class MomOptions(NamedTuple):
@@ -31,7 +33,7 @@ def is_ranked(options: MomOptions) -> bool:
     return options.ranked or len(options.common.penalty_weights) > 0
 
 
-@kernel
+@routine
 def mom_options_status(options: MomOptions, n_rows: int, n_cols: int) -> int:
     """OK, or BAD_PARAMETER."""
     fraction = options.max_outlier_fraction
@@ -43,6 +45,9 @@ def mom_options_status(options: MomOptions, n_rows: int, n_cols: int) -> int:
         and 0 <= options.window <= (options.n_blocks or n_rows)
         and (len(options.groups) == 0 or (len(options.groups) == n_cols and not is_ranked(options)))
     )
+    if len(options.common.blocks):
+        valid &= options.n_blocks == 0 and math.isnan(fraction)
+        valid &= count_blocks(options.common.blocks) >= max(MIN_BLOCKS, options.window)
     for label in options.groups:
         valid &= 0 <= label < n_cols
     return options_status(options.common, n_cols) if valid else status.BAD_PARAMETER

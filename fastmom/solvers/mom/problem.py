@@ -1,79 +1,128 @@
 """A standardised problem, and the plan for one solve of it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, routine
-from fastmom.kernels.selection import select
+from fastmom.jit import Array, frozen, routine
+from fastmom.kernels.matrix import SPARSE
+from fastmom.kernels.random import spread_sample
+from fastmom.solvers.batches import Verdict
 from fastmom.solvers.copies import effective_size
-from fastmom.solvers.design import Design, rescaled
-from fastmom.solvers.mom.game import Blocks, wild_factor
+from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
+from fastmom.solvers.mom.game import Blocks, Rows
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
-from fastmom.solvers.standardize import Columns, Response
+from fastmom.solvers.mom.rules import count_nonzero
+from fastmom.solvers.options import Options
+from fastmom.solvers.standardize import Response
+from fastmom.solvers.tuning import complexity
 from fastmom.solvers.units import standard_factors, standard_start
-from fastmom.solvers.weights import relative_weights
+from fastmom.solvers.weights import picked, relative_weights
+
+# A penalty is chosen as a multiple of σ/√n, which a sample shows as well as all rows do. It has at
+# least so many rows, and so many for each unit of the start's complexity.
+PILOT_ROWS, ROWS_PER_COMPLEXITY = 2048, 12
+
+
+class Start(NamedTuple):
+    design: Design  # its columns have standard deviation 1 without the unfit rows
+    coef: Array
+    unfit: Array  # flags of the gross rows, and of those in the caller's bad blocks
+    leverage: Array  # of each row in the start's model; 0 if it is unfit
+    verdict: Verdict  # on the caller's blocks, if any
 
 
 class Problem(NamedTuple):
     design: Design  # with the penalty's stretch in its scales
-    y: Array
-    sample_weight: Array  # of mean 1; empty for equal weights
-    size: int  # the effective number of rows
-    row_size: Array  # infinite for a row that the start has barred
     fit_intercept: bool
     penalty: Penalty
-    rows: Array  # those to fit; the others only get a residual
+    size: int  # the effective number of rows, without the unfit
     start: Array  # coefficients of the standardised columns
+    # By row:
+    y: Array
+    sample_weight: Array  # of mean 1; empty for equal weights
+    labels: Array  # the caller's blocks, or empty
+    unfit: Array  # see `Start`
+    leverage: Array
 
 
 class Plan(NamedTuple):
     """All that the library chose, or the caller gave."""
 
     blocks: Blocks
+    rows: Rows
     loss: Loss
-    solver: int
-    rows: Array  # those that are dealt into blocks, ascending
+    solver: int | None  # see `rules.new_rule`
     sparsity: int
     max_iter: int
     tol: float
 
 
 @routine
-def new_problem(columns: Columns, response: Response, options: MomOptions) -> Problem:
-    Z, common = columns.design.Z, options.common
-    size = effective_size(columns.design, response.values, common.sample_weight)
+def fit_weights(options: Options, unfit: Array) -> Array:
+    """The rows' weights, at most 1, and 0 for the unfit ones."""
+    given, weights = options.sample_weight, np.empty(len(unfit))
+    unit = math.ldexp(0.5, math.frexp(given.max())[1]) if len(given) else 1.0  # it rounds nothing
+    for i in range(len(unfit)):
+        weights[i] = 0.0 if unfit[i] else 0.5 * (given[i] / unit if len(given) else 1.0)
+    return frozen(weights)
+
+
+@routine
+def new_problem(start: Start, response: Response, options: MomOptions) -> Problem:
+    Z, common = start.design.Z, options.common
+    size = effective_size(start.design, response.values, fit_weights(common, start.unfit))
     penalty = new_penalty(standard_factors(Z, common), options, size)
     inv_scale = np.empty(Z.n_cols)
     for j in range(Z.n_cols):
         inv_scale[j] = Z.inv_scale[j] * penalty.stretch[j]
+    coef = standard_start(Z, response, common)
+    for j in range(0 if len(common.coef_init) else Z.n_cols):
+        coef[j] = max(start.coef[j], 0.0) if options.positive else start.coef[j]
     return Problem(
-        rescaled(columns.design, Z.center, inv_scale),
-        response.values,
-        relative_weights(common.sample_weight),
-        size,
-        columns.row_size.copy(),
+        rescaled(start.design, Z.center, inv_scale),
         common.fit_intercept,
         penalty,
-        np.arange(Z.n_rows),
-        standard_start(Z, response, common),
+        size,
+        coef,
+        response.values,
+        frozen(relative_weights(common.sample_weight)),
+        common.blocks,
+        start.unfit,
+        start.leverage,
     )
 
 
 @routine
-def admitted_rows(problem: Problem, n_blocks: int) -> Array:
-    """All rows to fit but those whose x alone is too large for a clean block.
+def pilot_problem(problem: Problem, seed: int) -> Problem:
+    """A sample of the rows on which to choose a penalty, if it is at most half of them.
 
-    Such a row is so stiff that a step on it pins the fit, however small its residual.
+    A sparse X is kept whole: a sample would miss most of its columns.
     """
-    n, count = len(problem.rows), 0
-    admitted, sizes = np.empty(n, np.int64), np.empty(n)
-    for k in range(n):
-        sizes[k] = problem.row_size[problem.rows[k]]
-    limit = wild_factor(n, n_blocks) * max(select(sizes, n // 2), len(problem.start))
-    for i in problem.rows:
-        admitted[count] = i
-        count += problem.row_size[i] <= limit or n_blocks == 1
-    return admitted[:count]
+    Z, n = problem.design.Z, len(problem.y)
+    wanted = ROWS_PER_COMPLEXITY * complexity(Z.n_cols, max(count_nonzero(problem.start), 1))
+    count = int(max(PILOT_ROWS, wanted) * max(n / problem.size, 1.0))
+    if Z.layout == SPARSE or 2 * count > n:
+        return problem
+    rows = np.empty(count, np.int64)
+    spread_sample(np.full(1, seed, np.uint64), n, rows)
+    source = take_rows(source_of(Z), rows)
+    design = raw_design(source, problem.design.threads, problem.design.stop)
+    leverage = np.empty(count)
+    for k in range(count):
+        leverage[k] = problem.leverage[rows[k]] * n / count
+    return Problem(
+        rescaled(design, Z.center, Z.inv_scale),
+        problem.fit_intercept,
+        problem.penalty,
+        problem.size * count // n,
+        problem.start,
+        picked(problem.y, rows).copy(),
+        picked(problem.sample_weight, rows),
+        picked(problem.labels, rows),
+        picked(problem.unfit, rows).copy(),
+        leverage,
+    )

@@ -22,6 +22,7 @@ from fastmom.solvers.mom.working_set import (
     regroup,
     survey,
 )
+from fastmom.solvers.weights import picked
 
 MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
 SPARSE_GROWTH = 8  # sparse columns cost little: one for every so many rows may join at once
@@ -51,15 +52,14 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, WorkingSet]:
         members[m], start[m] = p, problem.start[j] / penalty.stretch[j]
         m += start[m] != 0.0
     work = new_working_set(problem, members[:m], np.empty((2, m + 1)), plan.solver)
-    residual, rows = np.zeros(work.rule.columns.shape[1]), np.empty(len(plan.rows), np.int64)
+    residual, rows = np.zeros(work.rule.columns.shape[1]), plan.rows.order
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
-    for k in range(len(rows)):
-        rows[k], residual[k] = plan.rows[k], residual[plan.rows[k]]  # the rows ascend
-    start[m] = select(residual[: len(rows)], len(rows) // 2) if problem.fit_intercept else 0.0
+    if problem.fit_intercept:
+        start[m] = select(picked(residual, rows).copy(), len(rows) // 2)
     compute_residual(problem.y, work.rule.columns, start[: m + 1], residual)
     copy(start, work.rule.coef[DESCENT])
     copy(start, work.rule.coef[ASCENT])
-    game = new_game(plan.blocks, rows, residual, math.inf, problem.sample_weight)
+    game = new_game(plan.blocks, plan.rows, residual)
     choose_rows(game, plan.loss, problem.design.threads, DESCENT)
     if plan.loss.root and plan.blocks.n_blocks == 1:
         game.sigma_range[:, FLOOR] = FLOOR_STEP * math.sqrt(game.variance[DESCENT])

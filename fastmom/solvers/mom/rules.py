@@ -6,7 +6,9 @@ and any norm as values, so that they all share one compiled loop.
 
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, by_type, kernel, routine
+import numba
+
+from fastmom.jit import Array, by_type, kernel
 from fastmom.kernels.admm import admm_step
 from fastmom.kernels.linalg import copy
 from fastmom.kernels.norms import L1, Norm
@@ -26,9 +28,10 @@ CD, ADMM, ISTA, FISTA, SUBGRADIENT = range(5)
 
 
 class Sweep(NamedTuple):
-    columns: Array
+    columns: Panel
     coef: Array  # a row for each player
     norm: Norm
+    solver: None
 
 
 class Stepper(NamedTuple):
@@ -39,8 +42,11 @@ class Stepper(NamedTuple):
     memories: tuple[Memory, Memory]
 
 
-@routine
-def new_stepper(columns: Panel, coef: Array, norm: Norm, solver: int) -> Stepper:
+def _new_sweep(columns: Panel, coef: Array, norm: Norm, solver: None) -> Sweep:
+    return Sweep(columns, coef, norm, solver)
+
+
+def _new_stepper(columns: Panel, coef: Array, norm: Norm, solver: int) -> Stepper:
     """Coordinate descent can stall on a norm that is not separable, so FISTA stands in there."""
     solver = FISTA if solver == CD and norm.kind != L1 else solver
     first = new_memory(columns.shape, columns.values, solver == FISTA, solver == ADMM)
@@ -48,10 +54,24 @@ def new_stepper(columns: Panel, coef: Array, norm: Norm, solver: int) -> Stepper
     return Stepper(columns, coef, norm, solver, (first, second))
 
 
+def new_rule(columns: Panel, coef: Array, norm: Norm, solver: int | None) -> Any:
+    """A `Sweep` for None, or else a `Stepper`."""
+    if solver is None:
+        return _new_sweep(columns, coef, norm, solver)
+    return _new_stepper(columns, coef, norm, solver)
+
+
+@by_type(new_rule, allocates=True)
+def _new_rule(columns: Any, coef: Any, norm: Any, solver: Any) -> Any:
+    return _new_sweep if solver == numba.none else _new_stepper
+
+
 @kernel
-def hand_over(old: Stepper, new: Stepper) -> None:
+def hand_over(old: Stepper, new: Stepper, solver: int | None) -> None:
     """Pass on the row weights of ADMM's factor, which take several factorisations to learn."""
-    for player in range(2 if old.solver == ADMM else 0):
+    if solver is None:
+        return
+    for player in range(2 if solver == ADMM else 0):
         source, target = old.memories[player].by_row, new.memories[player].by_row
         copy(source[CARRIED_BY_ROW], target[CARRIED_BY_ROW])
 

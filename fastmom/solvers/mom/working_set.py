@@ -16,7 +16,7 @@ from fastmom.solvers.design import correlate
 from fastmom.solvers.mom.game import DESCENT, Game
 from fastmom.solvers.mom.penalty import restricted
 from fastmom.solvers.mom.problem import Problem
-from fastmom.solvers.mom.rules import Stepper, count_nonzero, hand_over, new_stepper
+from fastmom.solvers.mom.rules import Stepper, count_nonzero, hand_over, new_rule
 
 # Columns join at this share of their threshold, so that noise in the weights seldom adds more.
 NEAR = 0.95
@@ -24,7 +24,7 @@ NEAR = 0.95
 
 class WorkingSet(NamedTuple):
     members: Array  # ascending positions in `Penalty.columns`
-    rule: Stepper  # on the members' columns, then the intercept's
+    rule: Stepper  # or a `Sweep`; on the members' columns, then the intercept's
 
 
 class Survey(NamedTuple):
@@ -68,7 +68,9 @@ def _sparse_panel(Z: Matrix, columns: Array, fit_intercept: bool) -> Panel:
 
 
 @routine
-def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) -> WorkingSet:
+def new_working_set(
+    problem: Problem, members: Array, coef: Array, solver: int | None
+) -> WorkingSet:
     """`coef` has a row for each player, with the intercept last."""
     Z, columns = problem.design.Z, np.empty(len(members), np.int64)
     for k in range(len(members)):
@@ -78,7 +80,7 @@ def new_working_set(problem: Problem, members: Array, coef: Array, solver: int) 
     else:
         panel = _dense_panel(Z, columns, problem.fit_intercept)
     norm = restricted(problem.penalty.norm, members)
-    return WorkingSet(members, new_stepper(panel, coef, norm, solver))
+    return WorkingSet(members, new_rule(panel, coef, norm, solver))
 
 
 @kernel
@@ -154,7 +156,7 @@ def regroup(problem: Problem, game: Game, work: WorkingSet, claim: Array, size: 
         if last or (k < len(work.members) and work.members[k] == members[new]):
             coef[0, new], coef[1, new] = old[0, k], old[1, k]
     regrouped = new_working_set(problem, members, coef, work.rule.solver)
-    hand_over(work.rule, regrouped.rule)
+    hand_over(work.rule, regrouped.rule, work.rule.solver)
     for player in range(2):
         compute_residual(problem.y, regrouped.rule.columns, coef[player], game.residual[player])
     return regrouped

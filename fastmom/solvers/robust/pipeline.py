@@ -46,7 +46,7 @@ def fit_source(
     fit = fit_screened(screen, y, options)
     if fit.solution.status > status.NOT_CONVERGED or stop[0]:
         return fit, fit.solution
-    return fit, mom_estimate(screen, y, options, fit.solution)
+    return fit, mom_estimate(screen.design, y, options, fit.solution, fit.trusted)
 
 
 @routine

@@ -1,0 +1,88 @@
+"""The steps of `solve_mom`, for the Python callers that solve once, many times or step by step."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastmom.api.data import Data, run
+from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.jit import Array, frozen
+from fastmom.solvers.design import Source, raw_design
+from fastmom.solvers.mom.estimators import conclude, start_for
+from fastmom.solvers.mom.options import MomOptions
+from fastmom.solvers.mom.penalty import theory_weights
+from fastmom.solvers.mom.planning import choose_plan
+from fastmom.solvers.mom.problem import Plan, Problem, Start, new_problem
+from fastmom.solvers.mom.rounds import Outcome, solve
+from fastmom.solvers.standardize import Response, standardize_response
+from fastmom.solvers.status import NOT_CONVERGED
+from fastmom.solvers.units import recorded_factors
+from fastmom.solvers.workspace import cached_columns
+
+T = TypeVar("T")
+
+
+class Setting(NamedTuple):
+    """All that does not depend on the penalty."""
+
+    response: Response
+    start: Start
+
+    def problem(self, options: MomOptions) -> Problem:
+        return new_problem(self.start, self.response, options)
+
+    def in_callers_units(self, options: MomOptions) -> MomOptions:
+        """The same penalty at α = 1, as the caller would have to give it."""
+        common = options.common
+        factors = frozen(recorded_factors(self.start.design.Z, common))
+        return options._replace(common=common._replace(alpha=1.0, penalty_factor=factors))
+
+
+def drive(job: Callable[[Setting], T], data: Data, n_threads: Any, options: MomOptions) -> T:
+    """Standardise, find the robust start, and call `job`, all under the guards of `data.run`."""
+
+    def solver(source: Source, y: Array, threads: int | None, stop: Array) -> T:
+        common = options.common
+        columns = cached_columns(raw_design(source, threads, stop), common, None)
+        response = standardize_response(y, common.fit_intercept, common.seed)
+        check_status(columns.status or response.status, "")
+        return job(Setting(response, start_for(columns, response, options)))
+
+    return run(solver, data, n_threads, long=True)
+
+
+def warm_path(problem: Problem, plan: Plan, alphas: Array, response: Response) -> Iterator[Outcome]:
+    """Solve at each of the caller's `alphas` in turn, each from the one before."""
+    for alpha in alphas / (1.0 if plan.loss.root else response.scale):
+        outcome = solve(problem, plan._replace(loss=plan.loss._replace(alpha=float(alpha))))
+        problem = problem._replace(start=outcome.coef)
+        yield outcome
+
+
+def sorted_weights(problem: Problem, options: MomOptions) -> Array | None:
+    """Those of the sorted-ℓ1 norm, if that is the penalty."""
+    if len(given := options.common.penalty_weights):
+        return np.array(given)
+    return (
+        theory_weights(problem.size, len(problem.start), options.common) if options.ranked else None
+    )
+
+
+def fit_setting(estimator: str, data: Data, setting: Setting, options: MomOptions) -> Fit:
+    """Solve from the robust start. It does not warn, and knows only the rows of `data`."""
+    response, problem = setting.response, setting.problem(options)
+    plan = choose_plan(problem, response, options)
+    outcome = solve(problem, plan)
+    solution = conclude(setting.start.design.Z, response, options, plan, outcome)
+    if solution.status != NOT_CONVERGED:
+        check_status(solution.status, estimator)
+    return to_fit(
+        estimator,
+        solution,
+        data.names,
+        penalty_weights=sorted_weights(problem, options),
+        depth=outcome.depth,
+        sigma_max=plan.loss.sigma_max * response.scale if options.root else None,
+        **data.block_fields(setting.start.verdict),
+    )
