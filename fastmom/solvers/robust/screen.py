@@ -24,7 +24,7 @@ LARGE_SIZE, REMOTE_SIZE = 2.0, 8.0  # squared distances from the centre, over th
 OUTLYING_SHARE = 0.2  # of the columns
 SAMPLE = 1024  # rows that stand for all wherever a median is wanted, and in the search
 PROBES = 48  # rows tried as the centre of a crowd: they miss one of 8% once in fifty times
-RADIUS = 0.2  # of a crowd: the mean squared difference from its centre, in variances
+RADIUS = 0.4  # of a crowd: the mean squared difference from its centre, in variances
 CROWD_WEIGHT = 3.0  # the most that a crowd weighs, in sparse neighbourhoods of that radius
 
 
