@@ -1,4 +1,7 @@
-"""Stability selection: how often is each column chosen across bootstrap samples?"""
+"""Stability selection: how often is each column chosen across resamples?
+
+The spread of these fits is no confidence interval: `fastmom.infer` gives those.
+"""
 
 import numpy as np
 
@@ -14,7 +17,4 @@ fits = fastmom.fit_many(X, y, rows=resamples, n_threads=-1)
 
 frequency = (fits.coef != 0).mean(axis=0)
 for j in np.argsort(-frequency)[:6]:
-    low, high = np.quantile(fits.coef[:, j], [0.05, 0.95])
-    print(
-        f"x{j:<2} chosen in {frequency[j]:4.0%} of the fits, 90% between {low:5.2f} and {high:5.2f}"
-    )
+    print(f"x{j:<2} chosen in {frequency[j]:4.0%} of the fits")

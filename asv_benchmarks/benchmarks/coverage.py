@@ -111,6 +111,26 @@ def discoveries(kind: str, seeds: range, **shape: int) -> dict[str, float]:
     return dict(zip(("false discovery rate", "power", "oracle's power"), np.mean(figures, axis=0)))
 
 
+def prediction(kind: str, n: int, d: int, seeds: range) -> float:
+    """How often 90% prediction intervals hold the clean rows of another sample."""
+    held = []
+    for seed in seeds:
+        X, y, _, clean = regression(kind, 2 * n, d, seed)
+        low, high = fastmom.fit(X[::2], y[::2]).predict_interval(X[1::2])
+        held.append(((low <= y[1::2]) & (y[1::2] <= high))[clean[1::2]].mean())
+    return float(np.mean(held))
+
+
+def cells_named(correlation: float, size: float, seeds: range) -> float:
+    """How often `diagnose` names the wild cell, among all the rows that have one."""
+    named = []
+    for seed in seeds:
+        X, y, cells = wild_cells(correlation, size, seed)
+        cause = fastmom.diagnose(fastmom.fit(X, y), X, y).cause[: len(cells)]
+        named.append(cause == [f"x{j}" if j >= 0 else "y" for j in cells])
+    return float(np.mean(named))
+
+
 def show(label: object, figures: dict[str, float]) -> None:
     print(label, *(f"{name} {value:.3f}" for name, value in figures.items()), sep=" | ", flush=True)
 
