@@ -1,21 +1,27 @@
 """`fit`: the one call with nothing to tune."""
 
 import functools
-from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
 from fastmom.api import validation
+from fastmom.api.column_choice import column_indices
 from fastmom.api.data import Data, check_data, run
 from fastmom.api.fit_blocks import fit_by_blocks
 from fastmom.api.options import CHECKS
+from fastmom.api.prediction_errors import quantile_table
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
-from fastmom.jit import Array, frozen
+from fastmom.jit import frozen
 from fastmom.solvers.options import Options
-from fastmom.solvers.robust.pipeline import fit_source
+from fastmom.solvers.robust.pipeline import RobustFit, fit_source
 from fastmom.solvers.status import NOT_CONVERGED, OK
+
+# A row that was left out counts for prediction intervals up to this score, since on real tables
+# most such rows are the noise's own tail. Without them 88% of the corrupted tables reach 84%
+# coverage; with a limit of 5, 8 or 12, it is 90%, 94% or 95%, and the last covers 2 points over.
+PLAUSIBLE_SCORE = 8.0
 
 
 def fit(
@@ -64,11 +70,32 @@ def fit(
 
 
 def _fit_rows(data: Data, options: Options, n_threads: int) -> Fit:
-    (solution, trusted, _, _), mom = run(fit_source, data, n_threads, data.attach(options))
-    if solution.status != NOT_CONVERGED:
-        check_status(solution.status, "fit", data=data)
+    found, mom = run(fit_source, data, n_threads, data.attach(options))
+    if found.solution.status != NOT_CONVERGED:
+        check_status(found.solution.status, "fit", data=data)
     raw = to_fit("mom_sqrt_lasso", mom, data.names)
-    return to_fit("fit", solution, data.names, mom=raw, trusted=trusted)
+    more = _statistics(found, data, options.fit_intercept)
+    return to_fit("fit", found.solution, data.names, mom=raw, **more)
+
+
+def _statistics(found: RobustFit, data: Data, centered: bool) -> dict[str, Any]:
+    """The fields that only `fit` has."""
+    solution, rows = found.solution, found.trusted
+    plausible = rows | (solution.outlier_score <= PLAUSIBLE_SCORE)
+    y, score, weights = data.y[rows] / solution.score_scale, solution.outlier_score[rows], None
+    if len(data.sample_weight):
+        shares = data.sample_weight[rows] / data.sample_weight[rows].max()
+        root, weights = np.sqrt(shares), data.sample_weight[plausible]
+        y, score = root * (y - centered * np.average(y, weights=shares)), root * score
+    elif centered:
+        y -= y.sum() / len(y)
+    total = float(y.dot(y))  # under one score only if y is constant up to rounding
+    return {
+        "trusted": rows,
+        "column_scale": found.column_scale,
+        "r_squared": 1.0 - float(score.dot(score)) / total if total > 1.0 else None,
+        "error_quantiles": quantile_table(found.held_out[plausible], weights),
+    }
 
 
 def fit_options(
@@ -87,29 +114,11 @@ def fit_options(
     if coef_init is not None:
         given["coef_init"] = CHECKS["coef_init"](coef_init, "coef_init", n_cols)
     if keep is not None:
-        kept = _kept_columns(keep, n_cols, names)
-        if kept.sum() > given.get("max_sparsity", n_cols):
-            raise ValueError(f"keep has {kept.sum()} columns but max_sparsity is {max_sparsity}")
-        given["penalty_factor"] = frozen(1.0 - kept)
+        kept, factors = column_indices(keep, "keep", n_cols, names), np.ones(n_cols)
+        if len(kept) > given.get("max_sparsity", n_cols):
+            raise ValueError(f"keep has {len(kept)} columns but max_sparsity is {max_sparsity}")
+        factors[kept] = 0.0
+        given["penalty_factor"] = frozen(factors)
     return Options(
         validation.flag(fit_intercept, "fit_intercept"), validation.seed(random_state), **given
     )
-
-
-def _kept_columns(keep: Any, n_cols: int, names: tuple[str, ...] | None) -> Array:
-    """A mask, from a mask, indices or names."""
-    keep = list(keep) if isinstance(keep, Set) else validation.unmasked(keep, "keep")
-    items = np.atleast_1d(np.array(keep, object))
-    if items.ndim != 1:
-        raise ValueError(f"keep must be one-dimensional, got shape {items.shape}")
-    if len(items) and all(isinstance(item, bool | np.bool_) for item in items):
-        return validation.vector(items, "keep", n_cols) != 0
-    mask = np.zeros(n_cols, np.bool_)
-    for item in items.tolist():
-        if not isinstance(item, str):
-            mask[validation.integer(item, "each index in keep", -n_cols, n_cols - 1)] = True
-        elif item in (names or ()):
-            mask |= np.array(names) == item
-        else:
-            raise ValueError(f"keep names the column {item!r}, which X does not have")
-    return mask
