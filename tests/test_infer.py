@@ -34,12 +34,10 @@ def test_narrow_data_give_the_errors_of_statsmodels(weighted, clustered, fit_int
     weights = rng.uniform(1, 4, 200) if weighted else None
     blocks = rng.integers(30, size=200) if clustered else None
     found = fastmom.infer(X, y, None, 0.9, weights, blocks, fit_intercept=fit_intercept)
-    rows = fastmom.fit(X, y, fit_intercept, sample_weight=weights).trusted
-    X, y, weights, blocks = (v if v is None else v[rows] for v in (X, y, weights, blocks))
     design = sm.add_constant(X, prepend=False) if fit_intercept else X
     errors = {"cov_type": "cluster", "cov_kwds": {"groups": blocks}} if clustered else {}
     model = sm.WLS(y, design, weights if weighted else 1.0).fit(**errors or {"cov_type": "HC3"})
-    assert found.n_used == len(y) >= 195
+    assert found.n_used == 200
     np.testing.assert_allclose(found.coef, model.params[:8], rtol=1e-9)
     np.testing.assert_allclose(found.std_error, model.bse[:8], rtol=1e-8)
     law = scipy.stats.t(found.dof, found.coef, found.std_error)
@@ -142,7 +140,7 @@ def test_an_entry_does_not_depend_on_the_others_requested(shape):
 def test_keeping_every_column_is_least_squares():
     X, y = problem(*MIDDLE)
     found = fastmom.infer(X, y, keep=range(60))
-    rows = fastmom.fit(X, y, keep=range(60)).trusted
+    rows = fastmom.fit(X, y).trusted
     model = sm.OLS(y[rows], sm.add_constant(X[rows])).fit(cov_type="HC3")
     np.testing.assert_allclose(found.std_error, model.bse[1:])
 

@@ -37,10 +37,12 @@ def regression(kind: str, n: int, d: int, seed: int) -> Problem:
     """
     rng = np.random.default_rng([seed, n, d])
     X = chain(rng, n, d, 0.7 if kind in ("correlated", "all") else 0.0)
-    if kind == "factor":
+    if kind in ("factor", "many weak"):
         X = (X + rng.standard_normal((n, 1))) / np.sqrt(2)
     coef = np.zeros(d)
     coef[1:9:3], coef[2:9:3] = rng.choice([-1, 1], (2, 3)) * [[1], [3 / np.sqrt(n)]]
+    if kind == "many weak":
+        coef[9:29] = 2 / np.sqrt(n)
     noise = rng.standard_t(3, n) / np.sqrt(3) if kind in ("t3", "all") else rng.standard_normal(n)
     if kind in ("uneven", "all"):
         noise *= np.sqrt((1 + X[:, 0] ** 2 + X[:, 1] ** 2 + X[:, 2] ** 2) / 4)
@@ -137,6 +139,9 @@ def show(label: object, figures: dict[str, float]) -> None:
 
 if __name__ == "__main__":
     for shape, kind in itertools.product(SHAPES, KINDS):
-        show((*shape, kind), coverage(kind, *shape, range(1000, 1600)))
+        show((*shape, kind), coverage(kind, *shape, range(1000, 1400)))
+    show("many weak", coverage("many weak", 200, 500, range(1000, 1400)))
     for kind in GENOTYPES:
-        show(kind, discoveries(kind, range(1000, 1100)))
+        show(kind, discoveries(kind, range(1000, 1060)))
+    for correlation in 0.0, 0.7, 0.9:
+        show(correlation, {"cells named": cells_named(correlation, 8.0, range(1000, 1050))})

@@ -103,11 +103,13 @@ def infer(
     targets = np.arange(d) if columns is None else column_indices(columns, "columns", d, names)
     if len(targets) == 0:
         raise ValueError("columns is empty; pass None for all of them")
+    kept = column_indices([] if keep is None else keep, "keep", d, names)
     check_aligned(X, y=y, blocks=blocks)
     labels = None if blocks is None else encode(blocks, "blocks")[1]
     if labels is not None and labels.shape != (n,):
         raise ValueError(f"blocks must have a label for each of {n} rows, got {labels.shape}")
-    model = fit(X, y, fit_intercept, random_state, keep=keep, sample_weight=sample_weight)
+    # `fit` gets no blocks: it would drop those with the largest shifts, which are noise here.
+    model = fit(X, y, fit_intercept, random_state, sample_weight=sample_weight)
     assert model.trusted is not None
 
     rows = np.flatnonzero(model.trusted)
@@ -123,7 +125,6 @@ def infer(
     values = values if isinstance(values, np.ndarray) else canonical_columns(values)
     Z, length = unit_columns(values, rows, weights, fit_intercept)
     response, size = unit_columns(validation.vector(y, "y")[:, None], rows, weights, fit_intercept)
-    kept = column_indices([] if keep is None else keep, "keep", d, names)
     forced = np.append(kept, np.arange(d, len(length)))  # with the intercept's column
     n_effective = weights.sum() ** 2 / (weights @ weights)
     coef, error, dof = estimate(Z, response[0], targets, model.support, forced, n_effective, labels)
