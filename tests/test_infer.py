@@ -64,6 +64,16 @@ def test_intervals_cover_strong_weak_and_null_effects(kind, n, d):
         assert 0.92 <= figures[effect] <= 0.98
 
 
+def test_heavy_tails_do_not_bias_a_large_sample():
+    """Least squares on the trusted rows alone is one standard error too steep here."""
+    errors = []
+    for seed in range(12):
+        X, y, coef, _ = coverage.regression("t3", 50_000, 9, seed)
+        found = fastmom.infer(X, y, [1, 4, 7])
+        errors.append((abs(found.coef) - abs(coef[found.columns])) / found.std_error)
+    assert abs(np.mean(errors)) < 0.5
+
+
 def test_discoveries_among_linked_columns_are_mostly_true():
     figures = coverage.discoveries("linked", range(40), n=300, d=200, n_effects=8)
     assert figures["false discovery rate"] <= 0.15

@@ -16,6 +16,7 @@ from fastmom.api.labels import encode
 from fastmom.api.result import FORMAT_VERSION
 from fastmom.api.tables import SUMMARY_ROWS, column_label, table
 from fastmom.inference.columns import unit_columns
+from fastmom.inference.rows import usable_rows
 from fastmom.inference.sandwich import estimate
 from fastmom.jit import Array
 
@@ -110,24 +111,24 @@ def infer(
         raise ValueError(f"blocks must have a label for each of {n} rows, got {labels.shape}")
     # `fit` gets no blocks: it would drop those with the largest shifts, which are noise here.
     model = fit(X, y, fit_intercept, random_state, sample_weight=sample_weight)
-    assert model.trusted is not None
 
-    rows = np.flatnonzero(model.trusted)
+    values = values if isinstance(values, np.ndarray) else canonical_columns(values)
     weights = np.ones(n)
     if sample_weight is not None:
         weights = validation.vector(sample_weight, "sample_weight")
+    rows, widening = usable_rows(model, values, weights)
     weights = weights[rows] / weights[rows].max()
     n_blocks = None
     if labels is not None:
         present, labels = np.unique(labels[rows], return_inverse=True)
         if (n_blocks := len(present)) < 2:
             raise ValueError("blocks must have at least 2 labels among the rows used, got 1")
-    values = values if isinstance(values, np.ndarray) else canonical_columns(values)
     Z, length = unit_columns(values, rows, weights, fit_intercept)
     response, size = unit_columns(validation.vector(y, "y")[:, None], rows, weights, fit_intercept)
     forced = np.append(kept, np.arange(d, len(length)))  # with the intercept's column
     n_effective = weights.sum() ** 2 / (weights @ weights)
     coef, error, dof = estimate(Z, response[0], targets, model.support, forced, n_effective, labels)
+    error = widening * error
 
     p_value = 2 * scipy.special.stdtr(dof, -np.nan_to_num(abs(coef) / error))
     coef, error = coef * (size[0] / length[targets]), error * (size[0] / length[targets])
