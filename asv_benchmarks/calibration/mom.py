@@ -111,7 +111,7 @@ def report_constants():
         )
     for ratio in (0.8, 1.0, 1.25):
         vary(f"{ratio} times the penalty", penalty_factor=lambda n, d, r=ratio: np.full(d, r))
-    for tol in (1.0, 0.3, 0.1):
+    for tol in (1.0, 0.5, 0.3, 0.1):
         vary(f"tol {tol}", tol=lambda n, d, tol=tol: tol)
     for solver in ("cd", "admm", "ista", "fista", "subgradient"):
         vary(solver, solver=lambda n, d, solver=solver: solver)

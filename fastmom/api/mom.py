@@ -71,7 +71,7 @@ def mom_sqrt_lasso(
         groups: A label for each column, or lists of indices, for the norm Σ √size·‖β_group‖₂.
         positive: Whether to keep every coefficient non-negative.
         tol: It stops once a round of iterations moves the fit by less than this many standard
-            errors: 0.3, or 1e-7 with one block. It gives up after `max_iter` (20,000).
+            errors: 0.5, or 1e-7 with one block. It gives up after `max_iter` (20,000).
         sample_weight: Weights for the rows, in the block means and in the blocks' quantiles.
     """
     return _fit("mom_sqrt_lasso", **locals())

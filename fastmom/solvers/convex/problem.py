@@ -40,10 +40,11 @@ def new_problem(
 
     `size` is the effective sample size, for the theory's sorted-ℓ1 weights.
     """
-    n, d, y = design.Z.n_rows, design.Z.n_cols, response.values.copy()
+    n, d, y = design.Z.n_rows, design.Z.n_cols, response.values
     row_scale = relative_weights(options.sample_weight)
     for i in range(len(row_scale)):
         row_scale[i] = math.sqrt(row_scale[i])
+    y = y.copy() if len(row_scale) else y
     scale_rows(row_scale, y)
     factors, weights = standard_factors(design.Z, options), np.empty(0)
     if ranked:

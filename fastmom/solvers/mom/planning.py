@@ -32,7 +32,7 @@ from fastmom.solvers.units import standard_alpha
 
 SIGMA_MAX_MARGIN = 2.0  # so that the error of its estimate never makes σ₊ bind
 # In standard errors. Random blocks move the estimate by about one; a single block is exact.
-TOL, EXACT_TOL = 0.3, 1e-7
+TOL, EXACT_TOL = 0.5, 1e-7
 ROUGH_TOL = 1.0  # for fits that are only compared: Lepski's rule allows several
 MAX_ITER = 20_000
 
