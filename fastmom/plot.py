@@ -88,6 +88,7 @@ def intervals(inference: Inference, ax: Axes | None = None, *, standardize: bool
     labels = [inference.names[k] + ("" if ok else " (unbounded)") for k, ok in zip(shown, finite)]
     ax.set_yticks(rows, labels, **LITERAL)
     ax.set_ylim(len(shown) - 0.5, -0.5)
+    ax.locator_params("x", nbins=6)
     what = STANDARDIZED if standardize else "coefficient"
     ax.set_xlabel(f"{what}, with {100 * inference.level:g}% interval")
     if len(shown) < len(inference.columns):

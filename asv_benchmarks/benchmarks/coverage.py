@@ -91,7 +91,7 @@ def coverage(kind: str, n: int, d: int, seeds: range) -> dict[str, float]:
         problem = regression(kind, n, d, seed)
         found, coef = fastmom.infer(problem.X, problem.y, np.arange(9)), problem.coef[:9]
         held.append((found.low <= coef) & (coef <= found.high))
-        widths.append((found.high - found.low)[coef != 0] / oracle(problem)[0])
+        widths.append((found.high - found.low)[coef != 0] / oracle(problem)[0][:6])
     null, strong, weak = np.reshape(held, (-1, 3)).mean(axis=0)
     return {"strong": strong, "weak": weak, "null": null, "width": np.mean(widths)}
 

@@ -20,7 +20,7 @@ from fastmom.solvers.status import NOT_CONVERGED, OK
 
 # A row that was left out counts for prediction intervals up to this score, since on real tables
 # most such rows are the noise's own tail. Without them 88% of the corrupted tables reach 84%
-# coverage; with a limit of 5, 8 or 12, it is 90%, 94% or 95%, and the last covers 2 points over.
+# coverage; with a limit of 5, 8 or 12, about 90%, 94% or 95%; the last covers 2 points over.
 PLAUSIBLE_SCORE = 8.0
 
 

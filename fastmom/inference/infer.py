@@ -86,7 +86,7 @@ def infer(
 ) -> Inference:
     """Intervals, p-values and q-values for coefficients, whether `fit` selects them or not.
 
-    On the rows that `fit` trusts, y is regressed on each column and its controls: all the other
+    On the rows that `fit` finds good, y is regressed on each column and its controls: all other
     columns of a narrow X, or else those that predict y or that column. Errors are sandwiches.
 
     Parameters
