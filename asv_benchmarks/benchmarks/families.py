@@ -93,3 +93,28 @@ def very_sparse(seed: int, n: int = 20_000, d: int = 200_000) -> Problem:
     coef[rng.choice(d, 20, replace=False)] = rng.choice([-1, 1], 20) * rng.uniform(5, 10, 20)
     bad = rng.random(n) < 0.05
     return Problem(X, X @ coef + rng.standard_normal(n) + 3.0 + 50 * bad, coef, 3.0, bad)
+
+
+def many_effects(n: int, d: int, s: int, fraction: float, seed: int) -> Problem:
+    """Unit effects, so many that none stands out alone, and responses raised by 20 or more."""
+    rng = np.random.default_rng([seed, n, d, s])
+    X, coef, bad = rng.standard_normal((n, d)), np.zeros(d), rng.permutation(n) < fraction * n
+    coef[rng.choice(d, s, replace=False)] = 1.0
+    y = X @ coef + rng.standard_normal(n) + bad * (20.0 if s == d else rng.uniform(20, 100, n))
+    return Problem(X, y, coef, 0.0, bad)
+
+
+def mild_leverage(design: str, related: bool, seed: int, n: int = 400, d: int = 80) -> Problem:
+    """A tenth of the rows of a "sparse" or one-"factor" design, where sizes vary, are tripled."""
+    rng = np.random.default_rng([seed, n, d])
+    X, coef, bad = rng.standard_normal((n, d)), np.zeros(d), rng.permutation(n) < n / 10
+    if design == "sparse":
+        X *= 3 * (rng.random((n, d)) < 0.1)
+    else:
+        X = 0.9 * rng.standard_normal((n, 1)) + 0.44 * X
+    coef[rng.choice(d, 6, replace=False)] = rng.choice([-1, 1], 6) * rng.uniform(1, 2, 6)
+    y = X @ coef + rng.standard_normal(n)
+    X[bad] *= 3
+    if not related:
+        y[bad] = np.linalg.norm(coef) * rng.standard_normal(bad.sum())
+    return Problem(X, y, coef, 0.0, bad)

@@ -1,9 +1,9 @@
-"""What each constant of `fit` does to its accuracy.
+"""What `fit` loses without each proposal, and what each tuned constant does.
 
-    python -m asv_benchmarks.calibration.fit [NAME ...]
+    python -m asv_benchmarks.calibration.fit  # the proposals, in a few minutes
+    python -m asv_benchmarks.calibration.fit [NAME ...]  # constants, or "all"
 
-Each constant in turn is set lower and higher, and `fit` is compiled again: about a minute a row.
-A constant is well placed if neither row beats the first by more than the noise, about 0.02.
+A constant is set to 2/3 and 3/2 of its value, and `fit` is compiled again: two minutes a row.
 """
 
 import functools
@@ -15,63 +15,77 @@ import tempfile
 
 import numpy as np
 
-# The constants that were chosen by measurement, not derived: name: (module, lower, higher).
 CONSTANTS = {
-    "THRESHOLD_MARGIN": ("task", 3.0, 8.0),
-    "POOL": ("stepwise", 5, 20),
-    "PROBATION": ("stepwise", 1, 6),
-    "TRIALS": ("stepwise", 2, 8),
-    "TEMPERATURE": ("stepwise", 1.0, 6.0),
-    "PROBATION_PRICE": ("descent", 0.25, 0.8),
-    "BASIN": ("descent", 0.3, 1.0),
-    "BONUS_WEIGHT": ("starts", 0.0, 1.5),
-    "EFFORT": ("starts", 2000.0, 12000.0),
-    "UNEXPLAINED": ("starts", 0.2, 1.0),
-    "CONVINCING": ("starts", 0.1, 1.0),
-    "STEPS_PER_PATIENCE": ("starts", 20.0, 100.0),
-    "ROWS_PER_THRESHOLD": ("starts", 3.0, 12.0),
-    "RADIUS": (".crowds", 0.05, 0.2),
-    "FIRM": ("shrink", 1.0, 5.0),
-    "MARGIN": ("shrink", 4.0, 16.0),
-    "MAX_REGRET": ("shrink", 0.04, 0.16),
-    "SELECTION_LUCK": ("shrink", 4.0, 16.0),
-    "GIVE_UP": ("shrink", 3.0, 12.0),
-    "GAP": ("tail", 1.2, 2.0),
-    "GAIN": ("tail", 0.94, 1.0),
-    "OPTIMISM": ("tail", 0.0, 1.0),
+    "screen": "LARGE_SIZE REMOTE_SIZE OUTLYING_SHARE SAMPLE RADIUS CROWD_WEIGHT",
+    "problem": "BULK_REACH USUAL_TAIL TAIL_POWER",
+    "criterion": "HEAVY_FACTOR UNRELATED_FACTOR WILD_FACTOR MAX_GROWTH EM_STEPS LEAST_TRUST",
+    "stepwise": "POOL MAX_SHARE",
+    "descent": "BASIN",
+    "proposals": "NARROW_REACH CHEAP_PRICE TRIALS",
+    "search": "UNEXPLAINED MAX_COLUMNS RESTART_ROWS",
+    "averaging": "STRONG RUNG EVIDENCE SWEEPS RIVALS LEAST_CHANCE",
 }
-COLUMNS = ["grid", "hardest cell", "families", "real", "worst real", "real, corrupted"]
+MODULES = {name: module for module, names in CONSTANTS.items() for name in names.split()}
+PROPOSALS = "HUBER ALL_COLUMNS LOW_SIDE+HIGH_SIDE DENSEST ALL_ROWS CHEAP_COLUMNS RANDOM_COLUMNS"
+COLUMNS = ["grid", "families", "designs", "45% bad", "many effects", "tables", "corrupted"]
+SEEDS = range(2000, 2010)
 
 
-def measure(name: str, value: float) -> list[float]:
-    """Error ratios. It must run in a new process: compiled code keeps the constants that it saw."""
-    from asv_benchmarks.benchmarks import accuracy, families, real_data, scenarios
+def _module(name: str):
+    return importlib.import_module(f"fastmom.solvers.robust.{name}")
 
-    if name:
-        setattr(
-            importlib.import_module(f".{CONSTANTS[name][0]}", "fastmom.solvers.robust"), name, value
-        )
-    hardest = functools.partial(scenarios.make, "decoy", 100, 1000, 5, 0.2)
-    real = np.array([accuracy.real(table) for table in real_data.TABLES])
-    return [
-        accuracy.grid(range(11))["error ratio, geometric mean"],
-        accuracy.measure(hardest, range(301))[0],
-        accuracy.geometric_mean(
-            [accuracy.family(family, range(21)) for family in families.FAMILIES]
-        ),
-        accuracy.geometric_mean(real[:, 0]),
-        real[:, 0].max(),
-        accuracy.geometric_mean(real[:, 1]),
+
+def failures() -> list[float]:
+    """Percentages: of fits above 3 times the oracle, of misses, and of tables over 1.25."""
+    from asv_benchmarks.benchmarks import accuracy, families, scenarios
+
+    def share(make, cases):
+        return np.mean([accuracy.measure(functools.partial(make, *c), SEEDS)[0] > 3 for c in cases])
+
+    built, real = accuracy.built_designs(SEEDS), accuracy.real_tables()
+    shares = [
+        share(scenarios.make, scenarios.cells()),
+        share(families.make, [(name,) for name in families.FAMILIES]),
+        np.mean([value for name, value in built.items() if "mean" in name]),
+        share(scenarios.make, [(kind, 500, 20, 5, 0.45) for kind in scenarios.KINDS[2:5]]),
+        share(families.many_effects, [(200, 500, 30, 0.15), (200, 150, 150, 0.0)]),
+        *(value for name, value in real.items() if "1.25 in RMSE" in name),
     ]
+    return [100 * value for value in shares]
+
+
+def with_constant(name: str, factor: float) -> list[float]:
+    """It must run in a new process: compiled code keeps the constants that it saw."""
+    old = getattr(_module(MODULES[name]), name)
+    for module in [*CONSTANTS, "mom_estimate"]:
+        if hasattr(_module(module), name):
+            setattr(_module(module), name, type(old)(old * factor))
+    return failures()
+
+
+def without(proposals: str) -> list[float]:
+    """The few lines around the search run interpreted, so that nothing is compiled again."""
+    pipeline = _module("pipeline")
+    for name in ("fit_screened", "_fit_observations"):
+        function = getattr(pipeline, name)
+        setattr(pipeline, name, getattr(function, "py_func", function))
+    importlib.import_module("fastmom.api.fit").fit_source = pipeline.fit_source.py_func
+    off = sum(1 << getattr(_module("proposals"), name) for name in proposals.split("+") if name)
+    pipeline.EVERY_PROPOSAL = _module("search").EVERY_PROPOSAL - off
+    return failures()
+
+
+def show(label: str, figures: list[float]) -> None:
+    print(f"| {label} | " + " | ".join(f"{figure:.1f}" for figure in figures) + " |", flush=True)
 
 
 if __name__ == "__main__":
-    print(f"{'':26}", *(f"{column:>16}" for column in COLUMNS))
-    trials = [(name, value) for name in sys.argv[1:] or CONSTANTS for value in CONSTANTS[name][1:]]
-    for trial in [("", 0.0), *trials]:
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["NUMBA_CACHE_DIR"] = cache
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                figures = pool.apply(measure, trial)
-        label = "{} = {}".format(*trial) if trial[0] else "as shipped"
-        print(f"{label:26}", *(f"{figure:16.3f}" for figure in figures), flush=True)
+    print("| | " + " | ".join(COLUMNS) + " |")
+    for proposals in [] if sys.argv[1:] else ["", *PROPOSALS.split()]:
+        show(f"without {proposals}" if proposals else "as shipped", without(proposals))
+    for name in MODULES if sys.argv[1:] == ["all"] else sys.argv[1:]:
+        for factor in (2 / 3, 3 / 2):
+            with tempfile.TemporaryDirectory() as cache:
+                os.environ["NUMBA_CACHE_DIR"] = cache
+                with multiprocessing.get_context("spawn").Pool(1) as pool:
+                    show(f"{name} × {factor:.2f}", pool.apply(with_constant, (name, factor)))
