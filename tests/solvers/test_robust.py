@@ -82,7 +82,7 @@ def test_the_noise_law_is_learnt():
     problem, _ = problem_of(X, y)
     noise = search.search(problem, np.zeros(2), search.EVERY_PROPOSAL).best.noise
     assert noise.shares[screen.ORDINARY, criterion.GOOD] == pytest.approx(0.9, abs=0.02)
-    assert noise.growth == pytest.approx(0.04, rel=0.3) and noise.light > 0.9
+    assert 0.02 < noise.growth < 0.05 and noise.light > 0.9
 
 
 def test_proposals_only_lower_the_cost(data):
@@ -92,7 +92,7 @@ def test_proposals_only_lower_the_cost(data):
     assert (np.diff([one.best.cost for one in found]) <= 0).all()
     assert found[-1].converged and found[-1].n_steps > found[0].n_steps
     assert dense_coef(found[-1].best.model, 40)[:3].all()
-    assert not criterion.trusted_rows(found[-1].best)[:12].any()
+    assert (found[-1].best.good[:12] < 0.01).all()
 
 
 def test_the_screen_finds_crowds_and_outlying_rows_but_not_rare_dummies():

@@ -5,6 +5,7 @@
 | `criterion`    | the cost of a model, and each row's chance of being good  |
 | `search`       | the loop over `proposals`, each followed by a `descent`   |
 | `stepwise`     | one weighted least-squares step, on a `tableau`           |
+| `trust`        | the rows to fit                                           |
 | `averaging`    | the coefficients, given the good rows                     |
 | `screen`       | what X alone says about the rows                          |
 | `problem`      | the standardised problem, and what y alone says           |

@@ -112,8 +112,8 @@ def _draw_rung(chain: _Chain, j: int, size: int) -> tuple[int, float, float]:
     if not spread > 0.0:
         return -1, 0.0, 0.0
     explained = min(pull * pull / (spread * rss), 1.0 - t.least_rss / rss)
-    if -(chain.freedom - size) * math.log1p(-explained) > STRONG:
-        strength = (chain.freedom - size) * explained / (1.0 - explained)
+    strength = (chain.freedom - size) * explained / max(1.0 - explained, t.least_rss / rss)
+    if strength > STRONG:
         return _nearest_rung(strength * t.squares[j] / spread), 0.0, 1.0
     out = total = chain.n_cols - size - 1 + 1.0
     signal, top = RUNG * spread / t.squares[j], 0

@@ -13,14 +13,13 @@ import numpy as np
 from fastmom.jit import Array, kernel, reducer, routine
 from fastmom.solvers.robust.problem import USUAL_TAIL, Model, Problem, noise_floor
 from fastmom.solvers.robust.screen import OUTLYING, UNUSUAL
-from fastmom.solvers.solution import OUTLIER_CUTOFF
+from fastmom.solvers.solution import OUTLIER_CUTOFF, ROUNDING
 
 GOOD, UNRELATED, WILD = range(3)
 # Every explanation but light-tailed noise has a price: a factor on its density.
 HEAVY_FACTOR, UNRELATED_FACTOR, WILD_FACTOR = 0.7, 0.7, 0.05
 MAX_GROWTH = 0.1  # of the noise's variance, with the squared size of the fitted value
 EM_STEPS = 3  # for the law of the residuals, between two fits
-LEAST_TRUST = 0.3  # the probability of being good from which a row is fitted
 
 # Student's densities at 0. With 15 and 3 degrees of freedom, the rest of each is a whole power.
 _LIGHT_PEAK = math.gamma(8) / (math.gamma(7.5) * math.sqrt(15 * math.pi))
@@ -88,13 +87,15 @@ def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> _Moment
         size = min(seen * seen, fitted * fitted, max(seen * fitted, 0.0), _LARGEST_SQUARE)
         own = noise.variance + noise.growth * size
         precision = 1.0 / (own + uncertainty[i])
-        z2, root = min(held_out[i] ** 2, _LARGEST_SQUARE) * precision, math.sqrt(precision)
+        z2, root = min(held_out[i] ** 2 * precision, _LARGEST_SQUARE), math.sqrt(precision)
         thin, thick = 15.0 / (15.0 + z2), 3.0 / (3.0 + z2)
         light, heavy = _LIGHT_PEAK * thin**8, HEAVY_FACTOR * _HEAVY_PEAK * thick**2
         mixed = noise.light * light + (1.0 - noise.light) * heavy + _TINY
         evidence = 1.0 if outlying | (abs(seen) > marginal.bulk) else marginal.tail_discount
         alone = _HEAVY_PEAK * inverse_scale * (3.0 / (3.0 + (seen * inverse_scale) ** 2)) ** 2
-        first = (1.0 - unrelated - wild) * mixed * root
+        # A Gram matrix with a row of much more leverage would keep no digit of the others.
+        usable = ROUNDING * uncertainty[i] < own
+        first = (1.0 - unrelated - wild) * mixed * root if usable else 0.0
         second = evidence * unrelated * UNRELATED_FACTOR * alone
         third = evidence * wild * WILD_FACTOR * root / math.sqrt(z2 + OUTLIER_CUTOFF**2)
         as_good[i], as_unrelated[i], as_wild[i] = first, second, third
@@ -154,12 +155,3 @@ def judge(problem: Problem, model: Model, noise: Noise) -> Candidate:
         density = out[GOOD, i] + out[UNRELATED, i] + out[WILD, i]
         good[i], cost = out[GOOD, i] / density, cost - problem.weights[i] * math.log(density)
     return Candidate(model, noise, good, out[3].copy(), cost)
-
-
-@routine
-def trusted_rows(candidate: Candidate) -> Array:
-    """Flags of the rows to fit. Losing a good row costs more than keeping a doubtful one."""
-    trusted, bar = np.empty(len(candidate.good), np.bool_), min(LEAST_TRUST, candidate.good.max())
-    for i in range(len(trusted)):
-        trusted[i] = candidate.good[i] >= bar
-    return trusted

@@ -12,12 +12,12 @@ from fastmom.solvers.copies import observations
 from fastmom.solvers.design import Source, raw_design, source_of, take_rows
 from fastmom.solvers.options import Options, options_status
 from fastmom.solvers.robust.averaging import average
-from fastmom.solvers.robust.criterion import trusted_rows
 from fastmom.solvers.robust.mom_estimate import mom_estimate
 from fastmom.solvers.robust.problem import new_problem
 from fastmom.solvers.robust.report import report
 from fastmom.solvers.robust.screen import Screen, column_variances, screen_rows
 from fastmom.solvers.robust.search import EVERY_PROPOSAL, search
+from fastmom.solvers.robust.trust import rows_to_fit
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import standardize_columns, standardize_response
 from fastmom.solvers.units import standard_start
@@ -64,15 +64,15 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
     found = search(problem, standard_start(Z, response, options), EVERY_PROPOSAL)
     if screen.design.stop[0]:
         return _refused(Z.n_rows, Z.n_cols, status.NOT_CONVERGED)
-    trusted, used = trusted_rows(found.best), np.empty(len(y))
+    (used, model), trusted = rows_to_fit(problem, found.best, weights), np.empty(len(y), np.bool_)
     for i in range(len(y)):
-        used[i] = weights[i] * trusted[i]
+        trusted[i] = used[i] > 0.0
     variances = column_variances(screen.design, used, options.fit_intercept)
     precision = np.empty(Z.n_cols)
     for j in range(Z.n_cols):
         precision[j] = 1.0 / variances[j] if variances[j] else 0.0
     problem = replaced(problem, "precision", precision)
-    estimate = average(problem, found.best.model, used, total_of(used))
+    estimate = average(problem, model, used, total_of(used))
     solution = report(problem, response, options, estimate, used, variances, found)
     for i in range(len(y)):
         used[i] = estimate.model.held_out[i] * response.scale

@@ -19,7 +19,8 @@ from fastmom.solvers.robust.tableau import given_model
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
 (
-    PLAIN,  # the caller's start, or no columns at all
+    PLAIN,  # from no columns at all
+    GIVEN,  # from the caller's coefficients
     HUBER,  # a convex loss, under which a column enters together with the rows that it explains
     ALL_COLUMNS,  # that, from every column at once: some effects show only together
     LOW_SIDE,  # one half of the rows along the design's leading direction,
@@ -29,7 +30,7 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
     CHEAP_COLUMNS,  # a lower price, for many effects that hide one another
     RANDOM_COLUMNS,  # a restart with columns on trial, for few rows and many columns
     N_PROPOSALS,
-) = range(10)
+) = range(11)
 NARROW_REACH = 2.25  # of bisquare weights, in noise scales
 CHEAP_PRICE = 0.4
 TRIALS = 8  # columns on trial in a restart, and its steps without progress
@@ -104,12 +105,17 @@ def _densest(problem: Problem, model: Model) -> Model:
 
 
 @routine
-def propose(problem: Problem, kind: int, model: Model, near: Array, position: Array) -> Proposal:
-    """The proposal of this `kind` from `model`. `near` weighs the rows that are not remote."""
+def propose(
+    problem: Problem, kind: int, model: Model, near: Array, position: Array, doubt: bool
+) -> Proposal:
+    """The proposal of this `kind` from `model`. `near` weighs the rows that are not remote.
+
+    Under a model in `doubt` the weights are too rough to test columns by, so none is dropped.
+    """
     rows, reach, price, n_trials, bonus = near, OUTLIER_CUTOFF, 1.0, 0, np.empty(0)
     if kind in (HUBER, ALL_COLUMNS, ALL_ROWS):
         rows, reach = problem.weights if kind == ALL_ROWS else near, math.inf
-        price = 0.0 if kind == ALL_COLUMNS else 1.0
+        price = 0.0 if kind == ALL_COLUMNS and doubt else 1.0
     elif kind in (LOW_SIDE, HIGH_SIDE):
         rows = _side(position, -1.0 if kind == LOW_SIDE else 1.0, near)
     elif kind == DENSEST:

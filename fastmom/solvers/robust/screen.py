@@ -16,7 +16,7 @@ from fastmom.kernels.random import spread_sample
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import Design, combine, correlate, rescaled
 from fastmom.solvers.solution import OUTLIER_CUTOFF
-from fastmom.solvers.standardize import MIN_SAMPLE, Columns
+from fastmom.solvers.standardize import LIMIT, MIN_SAMPLE, Columns
 
 # An unusual row is large or in a crowd. An outlying one is remote, in many of its columns.
 ORDINARY, UNUSUAL, OUTLYING = range(3)
@@ -34,7 +34,7 @@ class Screen(NamedTuple):
     design: Design
     kind: Array  # of each row: ORDINARY, UNUSUAL or OUTLYING
     near: Array  # flags of the rows that are not remote
-    discount: Array  # of each row's weight: below 1 in a crowd
+    discount: Array  # of each row's weight: below 1 in a crowd, and 0 if X was clipped
     precision: Array  # 1/variance of each column of Z, without the remote rows
     status: int
 
@@ -150,14 +150,16 @@ def _mark_outlying(Z: Matrix, remote: Array, kind: Array) -> None:
 def screen_rows(columns: Columns, centered: bool) -> Screen:
     design, size, n = columns.design, columns.row_size, len(columns.row_size)
     usual, weights = median_size(size, sample_of(n, SAMPLE, 0), size), np.empty(n)
+    usual *= 1.0 + 1e-6  # the sizes of dummies are whole numbers, and rounding must not part ties
     near, remote, n_remote = np.empty(n, np.bool_), np.empty(n, np.int64), 0
     for i in range(n):
-        near[i] = size[i] <= REMOTE_SIZE * max(usual, 2.0)
+        near[i] = size[i] <= REMOTE_SIZE * max(usual, 2.0 + 1e-6)
         weights[i], remote[n_remote], n_remote = near[i], i, n_remote + (not near[i])
     precision = _precisions(design, weights, centered)
     discount, kind, crowded = _crowd_discount(design, precision), np.empty(n, np.int8), False
     for i in range(n):
         kind[i] = UNUSUAL if discount[i] < 1.0 or size[i] > LARGE_SIZE * usual else ORDINARY
+        discount[i] *= near[i] or size[i] < LIMIT * LIMIT  # a clipped row is not what it seems
         weights[i], crowded = weights[i] * discount[i], crowded or discount[i] < weights[i]
     if crowded:
         precision = _precisions(design, weights, centered)

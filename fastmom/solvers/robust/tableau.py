@@ -146,6 +146,14 @@ def rounding_of(problem: Problem, columns: Array, coef: Array) -> float:
     return rounding
 
 
+@kernel
+def naming_cost(problem: Problem, size: int) -> float:
+    """The nats that it takes to say how many columns a model has, and which."""
+    d, k = len(problem.precision) - len(problem.keep), max(size - len(problem.keep), 0)
+    choices = math.lgamma(d + 1) - math.lgamma(k + 1) - math.lgamma(d - k + 1)
+    return choices + math.log(k + 1)
+
+
 @routine
 def given_model(problem: Problem, coef: Array, intercept: float) -> Model:
     """The model with one coefficient, mostly zero, for each column, as if it were known."""
@@ -179,7 +187,7 @@ def fitted_model(
         members[k] = a
         k += coef[a] != 0.0 or t.state[a] != OUT
     columns, values, means = np.empty(k, np.int64), np.empty(k), np.empty(k)
-    inverse, place, length = np.zeros((k, k)), np.full(k, -1), 0.0
+    inverse, place, length = np.zeros((k, k)), np.full(k, -1), naming_cost(problem, k)
     for b, a in enumerate(members[:k]):
         columns[b], values[b], means[b] = t.columns[a], coef[a], problem.centered * sums[a] / total
         for rank, j in enumerate(problem.keep):
@@ -188,8 +196,7 @@ def fitted_model(
             inverse[b, c] = -t.table[a, members[c]] * (t.state[members[c]] != OUT)
             if min(place[b], place[c]) >= 0 and t.state[members[c]] != OUT:
                 inverse[b, c] += t.kept_block[place[b], place[c]]
-        if t.state[a] == IN:  # which column it is, and its coefficient to within its error
-            length += math.log(math.e * len(problem.precision) / k)
+        if t.state[a] == IN:  # its coefficient, to within its error
             length += 0.5 * math.log1p(coef[a] ** 2 / (-t.table[a, a] * noise))
     intercept = old.intercept + shift / total if problem.centered else 0.0
     residual, variance = fit_and_leverage(problem.design, columns, values, means, inverse)

@@ -1,0 +1,53 @@
+"""The rows to fit: the good ones, and a region that the criterion gives up too readily.
+
+Likelihood rewards any tight core. Where y is censored or curved, the rows outside the core miss by
+no more than y itself varies, and X predicts how. Bad rows do not, unless their x is abnormal too.
+"""
+
+import math
+
+import numpy as np
+
+from fastmom.jit import Array, routine
+from fastmom.kernels.linalg import total_of
+from fastmom.solvers.robust.criterion import Candidate
+from fastmom.solvers.robust.problem import BULK_REACH, Model, Problem
+from fastmom.solvers.robust.screen import OUTLYING
+from fastmom.solvers.robust.stepwise import Selection, stepwise
+
+MODERATE = 2.0  # a miss within this many standard deviations of the bulk of y
+REGRET = 1.1  # leaving out such rows may raise the mean squared error by this factor at most
+
+
+@routine
+def _variance(values: Array, weights: Array) -> float:
+    total, mean, squares = total_of(weights), 0.0, 0.0
+    for i in range(len(values)):
+        mean += weights[i] / total * values[i] if weights[i] else 0.0
+    for i in range(len(values)):
+        squares += weights[i] * (values[i] - mean) ** 2 if weights[i] else 0.0
+    return squares / total
+
+
+@routine
+def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Array, Model]:
+    """`weights`, with 0 for the rows to leave out; and a model to start from.
+
+    The regret is in variances, so a mere shift of some responses earns them nothing.
+    """
+    marginal, model, bar = problem.marginal, best.model, 0.0
+    for i in range(len(weights)):  # the likeliest row is always fitted
+        bar = max(bar, min(best.good[i], 0.5) * (problem.weights[i] > 0.0))
+    good, wider, reach = weights.copy(), weights.copy(), MODERATE * marginal.bulk / BULK_REACH
+    for i in range(len(weights)):
+        if not (best.good[i] >= bar and problem.weights[i]):
+            crowded, large = problem.weights[i] < weights[i], abs(problem.y[i] - marginal.center)
+            normal = not crowded and (problem.kind[i] != OUTLYING or large > reach)
+            good[i], wider[i] = 0.0, weights[i] * (normal and abs(model.residual[i]) < reach)
+    count, before = total_of(wider), _variance(model.held_out, wider)
+    if before > REGRET * _variance(model.held_out, good):  # else no refit could gain so much
+        how = Selection(1.0, False, 0, np.empty(0))
+        refit = stepwise(problem, model, wider, count, math.inf, how)
+        if before > REGRET * _variance(refit.held_out, wider):
+            return wider, refit
+    return good, model
