@@ -55,7 +55,7 @@ def test_a_step_is_least_squares_with_leave_one_out_residuals(data):
 def test_the_cost_is_the_documented_formula(data, monkeypatch):
     problem, _ = problem_of(*data[:2])
     model, marginal = one_step(problem, 1.0 * (np.arange(120) >= 18)), problem.marginal
-    shares = data[2].dirichlet([8, 1, 1], 3)
+    shares = data[2].dirichlet([8, 1, 1], screen.N_KINDS)
     monkeypatch.setattr(criterion, "EM_STEPS", 1)  # so that the law is the one given
     judge = getattr(criterion.judge, "py_func", criterion.judge)
     found = judge(problem, model, criterion.Noise(0.05, 0.02, 0.6, shares))

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, reducer, routine
 from fastmom.solvers.robust.problem import USUAL_TAIL, Model, Problem, noise_floor
-from fastmom.solvers.robust.screen import OUTLYING, UNUSUAL
+from fastmom.solvers.robust.screen import N_KINDS, OUTLYING
 from fastmom.solvers.solution import OUTLIER_CUTOFF, ROUNDING
 
 GOOD, UNRELATED, WILD = range(3)
@@ -62,7 +62,7 @@ class _Moments(NamedTuple):
 @routine
 def first_noise(scale: float) -> Noise:
     """A law that takes no side: half of the rows of each kind are good."""
-    shares = np.full((3, 3), 0.25)
+    shares = np.full((N_KINDS, 3), 0.25)
     shares[:, GOOD] = 0.5
     return Noise(scale * scale, 0.0, 0.5, shares)
 
@@ -74,13 +74,12 @@ def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> _Moment
     held_out, uncertainty = model.held_out, model.variance
     inverse_scale = 1.0 / (USUAL_TAIL * marginal.scale)
     as_good, as_unrelated, as_wild, step_weights = out[GOOD], out[UNRELATED], out[WILD], out[3]
-    u0, u1, u2 = noise.shares[0, UNRELATED], noise.shares[1, UNRELATED], noise.shares[2, UNRELATED]
-    w0, w1, w2 = noise.shares[0, WILD], noise.shares[1, WILD], noise.shares[2, WILD]
+    for i in range(len(y)):  # a loop of its own, so that the next one vectorises
+        row = np.uint8(kind[i])
+        as_unrelated[i], as_wild[i] = noise.shares[row, UNRELATED], noise.shares[row, WILD]
     slope = curvature = aa = ab = bb = ar = br = 0.0
     for i in range(len(y)):
-        unusual, outlying = kind[i] == UNUSUAL, kind[i] == OUTLYING
-        unrelated = u2 if outlying else u1 if unusual else u0
-        wild = w2 if outlying else w1 if unusual else w0
+        unrelated, wild, outlying = as_unrelated[i], as_wild[i], kind[i] == OUTLYING
         # A row is large only if its response and its fitted value agree on that.
         seen = y[i] - marginal.center
         fitted = seen - held_out[i]
@@ -112,22 +111,21 @@ def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> _Moment
     return _Moments(slope, curvature, aa + _TINY, ab, bb, ar, br)
 
 
-@reducer
+@kernel
 def _update_shares(problem: Problem, out: Array, shares: Array) -> None:
     """The M step for the shares, with two more rows of each kind as `first_noise` divides them."""
     as_good, as_unrelated, as_wild = out[GOOD], out[UNRELATED], out[WILD]
-    n0 = n1 = n2 = 2.0
-    u0 = u1 = u2 = w0 = w1 = w2 = 0.5
+    for counts in shares:
+        counts[GOOD], counts[UNRELATED], counts[WILD] = 1.0, 0.5, 0.5
     for i, weight in enumerate(problem.weights):
-        c1, c2 = weight * (problem.kind[i] == UNUSUAL), weight * (problem.kind[i] == OUTLYING)
-        c0, inverse = weight - c1 - c2, 1.0 / (as_good[i] + as_unrelated[i] + as_wild[i])
-        unrelated, wild = as_unrelated[i] * inverse, as_wild[i] * inverse
-        n0, n1, n2 = n0 + c0, n1 + c1, n2 + c2
-        u0, u1, u2 = u0 + c0 * unrelated, u1 + c1 * unrelated, u2 + c2 * unrelated
-        w0, w1, w2 = w0 + c0 * wild, w1 + c1 * wild, w2 + c2 * wild
-    for kind, (count, unrelated, wild) in enumerate(((n0, u0, w0), (n1, u1, w1), (n2, u2, w2))):
-        shares[kind, UNRELATED], shares[kind, WILD] = unrelated / count, wild / count
-        shares[kind, GOOD] = 1.0 - (unrelated + wild) / count
+        kind, unit = np.uint8(problem.kind[i]), weight / (as_good[i] + as_unrelated[i] + as_wild[i])
+        shares[kind, GOOD] += unit * as_good[i]
+        shares[kind, UNRELATED] += unit * as_unrelated[i]
+        shares[kind, WILD] += unit * as_wild[i]
+    for counts in shares:
+        total = counts[GOOD] + counts[UNRELATED] + counts[WILD]
+        for law in range(3):
+            counts[law] /= total
 
 
 @kernel

@@ -18,8 +18,7 @@ from fastmom.solvers.design import Design, combine, correlate, rescaled
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 from fastmom.solvers.standardize import LIMIT, MIN_SAMPLE, Columns
 
-# An unusual row is large or in a crowd. An outlying one is remote, in many of its columns.
-ORDINARY, UNUSUAL, OUTLYING = range(3)
+ORDINARY, LARGE, CROWDED, OUTLYING, N_KINDS = range(5)  # outlying is remote, in many columns
 LARGE_SIZE, REMOTE_SIZE = 2.0, 8.0  # squared distances from the centre, over the median row's
 OUTLYING_SHARE = 0.2  # of the columns
 SAMPLE = 1024  # rows that stand for all wherever a median is wanted, and in the search
@@ -32,7 +31,7 @@ class Screen(NamedTuple):
     """A screened design. It depends on X and the seed alone, so responses can share it."""
 
     design: Design
-    kind: Array  # of each row: ORDINARY, UNUSUAL or OUTLYING
+    kind: Array  # of each row: ORDINARY, LARGE, CROWDED or OUTLYING
     near: Array  # flags of the rows that are not remote
     discount: Array  # of each row's weight: below 1 in a crowd, and 0 if X was clipped
     precision: Array  # 1/variance of each column of Z, without the remote rows
@@ -158,8 +157,8 @@ def screen_rows(columns: Columns, centered: bool) -> Screen:
     precision = _precisions(design, weights, centered)
     discount, kind, crowded = _crowd_discount(design, precision), np.empty(n, np.int8), False
     for i in range(n):
-        kind[i] = UNUSUAL if discount[i] < 1.0 or size[i] > LARGE_SIZE * usual else ORDINARY
-        discount[i] *= near[i] or size[i] < LIMIT * LIMIT  # a clipped row is not what it seems
+        kind[i] = CROWDED if discount[i] < 1.0 else int(size[i] > LARGE_SIZE * usual)
+        discount[i] *= near[i] or size[i] < LIMIT * LIMIT / n  # else X may have been clipped
         weights[i], crowded = weights[i] * discount[i], crowded or discount[i] < weights[i]
     if crowded:
         precision = _precisions(design, weights, centered)

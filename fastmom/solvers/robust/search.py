@@ -32,7 +32,7 @@ EVERY_PROPOSAL = 2**N_PROPOSALS - 1  # a set of proposals has a bit for each
 UNEXPLAINED = 0.15
 MAX_COLUMNS = 160  # for ALL_COLUMNS, which costs their cube
 # The restarts together see this many rows if columns outnumber rows, and each counts as so many.
-RESTART_ROWS, MIN_ROWS = 3000, 100
+RESTART_ROWS, MIN_ROWS = 5000, 100
 
 
 @routine

@@ -15,8 +15,8 @@ from fastmom.solvers.robust.problem import BULK_REACH, Model, Problem
 from fastmom.solvers.robust.screen import OUTLYING
 from fastmom.solvers.robust.stepwise import Selection, stepwise
 
-MODERATE = 2.0  # a miss within this many standard deviations of the bulk of y
-REGRET = 1.1  # leaving out such rows may raise the mean squared error by this factor at most
+MODERATE = 2.5  # a miss within this many standard deviations of the bulk of y
+REGRET = 1.4  # leaving out such rows may raise the mean squared error by this factor at most
 
 
 @routine
