@@ -101,8 +101,11 @@ def _nearest_rung(t_squared: float) -> int:
 
 
 @kernel
-def _draw_rung(chain: _Chain, j: int, size: int) -> tuple[int, float, float]:
-    """Column j's next rung (−1 for out) and ridge, given the `size` others; and P(it is in)."""
+def _draw_rung(chain: _Chain, j: int, size: int, n_free: int) -> tuple[int, float, float]:
+    """Column j's next rung (−1 for out) and ridge, and its chance of being in.
+
+    `size` others are in, of which `n_free` are not shrunk and so use up a degree of freedom each.
+    """
     t, m = chain.t, len(chain.rung)
     spread, pull, rss = t.table[j, j], t.table[j, m], max(t.table[m, m], t.least_rss)
     if t.state[j] != OUT:
@@ -113,13 +116,13 @@ def _draw_rung(chain: _Chain, j: int, size: int) -> tuple[int, float, float]:
         return -1, 0.0, 0.0
     explained = min(pull * pull / (spread * rss), 1.0 - t.least_rss / rss)
     strength = (chain.freedom - size) * explained / max(1.0 - explained, t.least_rss / rss)
-    if strength > STRONG:
+    if (chain.freedom - size) * math.log1p(strength / (chain.freedom - size)) > STRONG:
         return _nearest_rung(strength * t.squares[j] / spread), 0.0, 1.0
     out = total = chain.n_cols - size - 1 + 1.0
     signal, top = RUNG * spread / t.squares[j], 0
     while top < N_RUNGS and signal < RUNG**2 * STRONG:  # higher rungs have next to no odds
         share = signal / (1.0 + signal)
-        likelihood = math.exp(-0.5 * chain.freedom * math.log1p(-explained * share))
+        likelihood = math.exp(-0.5 * (chain.freedom - n_free) * math.log1p(-explained * share))
         chain.odds[top] = (chain.counts[top] + 0.5) * likelihood / math.sqrt(1.0 + signal)
         total, signal, top = total + chain.odds[top], signal * RUNG, top + 1
     draw = total * random_below(chain.random, 2**31) / 2**31
@@ -166,13 +169,15 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
     )
     d = len(problem.precision)
     chain = _Chain(t, rung, np.zeros(m), counts, freedom, d, max_size, random, counts.copy())
-    sums, work, total = np.zeros((3, m)), 0.0, 0.0
+    sums, work, total, n_free = np.zeros((3, m)), 0.0, 0.0, size
     for n_sweeps in range(SWEEPS):
         for j in range(m):
             chance = 1.0
             if t.state[j] != KEPT and not problem.design.stop[0]:
                 counts[rung[j]], size = counts[rung[j]] - (rung[j] >= 0), size - (rung[j] >= 0)
-                rung[j], ridge, chance = _draw_rung(chain, j, size)
+                n_free -= rung[j] >= 0 and chain.ridge[j] == 0.0
+                rung[j], ridge, chance = _draw_rung(chain, j, size, n_free)
+                n_free += rung[j] >= 0 and ridge == 0.0
                 counts[rung[j]], size = counts[rung[j]] + (rung[j] >= 0), size + (rung[j] >= 0)
                 work += m * m * _move(chain, j, rung[j] >= 0, ridge)
             sums[1, j] += chance * math.sqrt(n_sweeps)

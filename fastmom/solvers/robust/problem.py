@@ -113,7 +113,8 @@ def _marginal(y: Array, draws: Array, seed: int) -> Marginal:
     off_mode = sample_of(count if n_tied > 1 else 0, SAMPLE, seed)
     for a in range(len(off_mode)):
         off_mode[a] = others[off_mode[a]]
-    usual = median_size(deviation, draws, deviation) or median_size(deviation, off_mode, deviation)
+    tied = n_tied**2 > len(values)  # enough to pull the median deviation towards themselves
+    usual = median_size(deviation, off_mode if tied else draws, deviation)
     scale, share = usual / GAUSSIAN_MAD or 1.0, (n_tied - 1) / len(values)
     # A share p fitted to within w gains p·log(scale/w) nats a row, and costs the entropy of p.
     # One odd value among equal ones is no second value of the response, but an outlier.

@@ -32,7 +32,7 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
     N_PROPOSALS,
 ) = range(11)
 NARROW_REACH = 2.25  # of bisquare weights, in noise scales
-CHEAP_PRICE = 0.4
+CHEAP_PRICE = 0.35
 TRIALS = 8  # columns on trial in a restart, and its steps without progress
 
 

@@ -157,7 +157,7 @@ def screen_rows(columns: Columns, centered: bool) -> Screen:
     precision = _precisions(design, weights, centered)
     discount, kind, crowded = _crowd_discount(design, precision), np.empty(n, np.int8), False
     for i in range(n):
-        kind[i] = CROWDED if discount[i] < 1.0 else int(size[i] > LARGE_SIZE * usual)
+        kind[i] = CROWDED if discount[i] < 0.5 else int(size[i] > LARGE_SIZE * usual)
         discount[i] *= near[i] or size[i] < LIMIT * LIMIT / n  # else X may have been clipped
         weights[i], crowded = weights[i] * discount[i], crowded or discount[i] < weights[i]
     if crowded:
