@@ -19,11 +19,11 @@ CONSTANTS = {
     "screen": "LARGE_SIZE REMOTE_SIZE OUTLYING_SHARE SAMPLE RADIUS CROWD_WEIGHT",
     "problem": "BULK_REACH USUAL_TAIL TAIL_POWER",
     "criterion": "HEAVY_FACTOR UNRELATED_FACTOR WILD_FACTOR MAX_GROWTH EM_STEPS",
-    "trust": "MODERATE REGRET",
+    "trust": "LEAST_TRUST MODERATE REGRET",
     "stepwise": "POOL MAX_SHARE",
     "descent": "BASIN",
     "proposals": "NARROW_REACH CHEAP_PRICE TRIALS",
-    "search": "UNEXPLAINED MAX_COLUMNS RESTART_ROWS",
+    "search": "UNEXPLAINED MAX_COLUMNS RESTART_ROWS MIN_ROWS",
     "averaging": "STRONG RUNG EVIDENCE SWEEPS RIVALS LEAST_CHANCE",
 }
 MODULES = {name: module for module, names in CONSTANTS.items() for name in names.split()}

@@ -14,7 +14,7 @@ from fastmom.kernels.sorting import sort
 from fastmom.solvers.design import combine, correlate
 from fastmom.solvers.robust.descent import Proposal
 from fastmom.solvers.robust.problem import Model, Problem, dense_coef
-from fastmom.solvers.robust.stepwise import Selection
+from fastmom.solvers.robust.stepwise import POOL, Selection
 from fastmom.solvers.robust.tableau import given_model
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 
@@ -32,7 +32,7 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
     N_PROPOSALS,
 ) = range(11)
 NARROW_REACH = 2.25  # of bisquare weights, in noise scales
-CHEAP_PRICE = 0.35
+CHEAP_PRICE = 0.4
 TRIALS = 8  # columns on trial in a restart, and its steps without progress
 
 
@@ -110,12 +110,14 @@ def propose(
 ) -> Proposal:
     """The proposal of this `kind` from `model`. `near` weighs the rows that are not remote.
 
-    Under a model in `doubt` the weights are too rough to test columns by, so none is dropped.
+    Under a model in `doubt` the weights are too rough to test columns by, so ALL_COLUMNS drops
+    none until the descent. Nor does it where they are so few that this costs nothing.
     """
     rows, reach, price, n_trials, bonus = near, OUTLIER_CUTOFF, 1.0, 0, np.empty(0)
     if kind in (HUBER, ALL_COLUMNS, ALL_ROWS):
         rows, reach = problem.weights if kind == ALL_ROWS else near, math.inf
-        price = 0.0 if kind == ALL_COLUMNS and doubt else 1.0
+        untested = kind == ALL_COLUMNS and (doubt or len(problem.precision) <= POOL)
+        price = 0.0 if untested else 1.0
     elif kind in (LOW_SIDE, HIGH_SIDE):
         rows = _side(position, -1.0 if kind == LOW_SIDE else 1.0, near)
     elif kind == DENSEST:

@@ -101,7 +101,7 @@ def stepwise(
     t, m = new_tableau(problem, model, weights, columns, how.everything), len(columns)
     test = _Test(count - problem.centered, most_rss, d, how.price)
     # Cheap columns would run on to an exact fit, from which no descent returns.
-    share = MAX_SHARE * (1.0 if how.everything else how.price)
+    share = MAX_SHARE if how.everything or how.price == 1.0 else MAX_SHARE / 2
     max_size = min(problem.max_size, int(share * test.freedom + 1e-6))
     size, coef = _select(t, test, how, max_size, problem.design.stop), np.empty(m)
     for j in range(m):

@@ -15,6 +15,7 @@ from fastmom.solvers.robust.problem import BULK_REACH, Model, Problem
 from fastmom.solvers.robust.screen import OUTLYING
 from fastmom.solvers.robust.stepwise import Selection, stepwise
 
+LEAST_TRUST = 0.4  # losing a good row costs more than keeping a doubtful one
 MODERATE = 2.5  # a miss within this many standard deviations of the bulk of y
 REGRET = 1.4  # leaving out such rows may raise the mean squared error by this factor at most
 
@@ -37,7 +38,7 @@ def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Arra
     """
     marginal, model, bar = problem.marginal, best.model, 0.0
     for i in range(len(weights)):  # the likeliest row is always fitted
-        bar = max(bar, min(best.good[i], 0.5) * (problem.weights[i] > 0.0))
+        bar = max(bar, min(best.good[i], LEAST_TRUST) * (problem.weights[i] > 0.0))
     good, wider, reach = weights.copy(), weights.copy(), MODERATE * marginal.bulk / BULK_REACH
     for i in range(len(weights)):
         if not (best.good[i] >= bar and problem.weights[i]):
