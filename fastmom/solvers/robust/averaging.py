@@ -14,6 +14,7 @@ import numpy as np
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.random import random_below
+from fastmom.kernels.selection import largest
 from fastmom.solvers.convex.gram_lasso import new_active_set, solve_gram_lasso
 from fastmom.solvers.robust.problem import Model, Problem
 from fastmom.solvers.robust.stepwise import MAX_SHARE, POOL
@@ -80,11 +81,16 @@ def _t_squared(t: Tableau, j: int, freedom: float) -> float:
 
 
 @kernel
-def _weak_evidence(t_squared: Array) -> float:
-    """The log likelihood ratio of the likeliest share of weak effects against none."""
+def _weak_evidence(t_squared: Array, inflation: float) -> float:
+    """The log likelihood ratio of the likeliest share of weak effects against none.
+
+    Without such effects the noise's variance is `inflation` times what `t_squared` assumed.
+    """
     kept, best, share = RUNG / (1.0 + RUNG), 0.0, 0.5
     for j in range(len(t_squared)):
-        t_squared[j] = math.sqrt(1.0 - kept) * math.exp(0.5 * kept * min(t_squared[j], STRONG)) - 1
+        t_squared[j] = (
+            math.sqrt(1.0 - kept) * math.exp(0.5 * kept * min(t_squared[j] / inflation, STRONG)) - 1
+        )
     while share * len(t_squared) >= 0.5:
         total, product = 0.0, 1.0
         for excess in t_squared:
@@ -155,6 +161,16 @@ def _move(chain: _Chain, j: int, enters: bool, ridge: float) -> int:
     return 1
 
 
+@kernel
+def _is_clear(chances: Array) -> bool:
+    """Whether every column is all but surely in, as the likeliest is, or all but surely out."""
+    top = largest(chances)
+    for chance in chances:
+        if LEAST_CHANCE * top < chance < (1.0 - LEAST_CHANCE) * top:
+            return False
+    return True
+
+
 @routine
 def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
     m, size = len(t.state), count_in(t)
@@ -186,7 +202,7 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
             sums[0, j] += weight * t.table[j, m] * (t.state[j] != OUT)
             sums[2, j] += weight * (chain.ridge[j] > 0.0 or t.state[j] == OUT)
         total += weight
-        if work > MAX_WORK and n_sweeps >= 3:
+        if (work > MAX_WORK and n_sweeps >= 3) or (n_sweeps == SWEEPS // 4 and _is_clear(sums[1])):
             break
     for k in range(3):
         for j in range(m):
@@ -265,13 +281,18 @@ def average(problem: Problem, model: Model, weights: Array, count: float) -> Ave
     t = new_tableau(problem, model, weights, best_columns(problem, model, scores, POOL), False)
     t_squared, size, m = scores.copy(), count_in(t), len(t.columns)
     posterior = _Posterior(np.zeros(m), np.zeros(m), np.zeros(m))
+    doubtful, noise_bound = 0.0, 2.0 * (math.log(d) + 2.0)  # the t² that a search can find in noise
     for a, j in enumerate(t.columns):
         t_squared[j] = _t_squared(t, a, max(freedom - size, 1.0))
+        doubtful += t_squared[j] if t.state[a] == IN and t_squared[j] < noise_bound else 0.0
         if t.state[a] == KEPT or (t.state[a] == IN and t_squared[j] > STRONG):
             t_squared[j] = 1.0
         else:
             posterior.shrunk[a] = 1.0
-    if _weak_evidence(t_squared) < EVIDENCE or freedom < 2.0:
+    if (
+        _weak_evidence(t_squared, 1.0 + doubtful / max(freedom - size, 1.0)) < EVIDENCE
+        or freedom < 2.0
+    ):
         return _finish(problem, model, t, weights, posterior)
     n_likely, before = float(len(model.columns)), 0.0
     while True:  # again with new rivals, for as long as the likely columns grow by a quarter

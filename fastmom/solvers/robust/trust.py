@@ -42,7 +42,10 @@ def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Arra
     good, wider, reach = weights.copy(), weights.copy(), MODERATE * marginal.bulk / BULK_REACH
     for i in range(len(weights)):
         if not (best.good[i] >= bar and problem.weights[i]):
-            crowded, large = problem.weights[i] < weights[i], abs(problem.y[i] - marginal.center)
+            crowded, large = (
+                problem.weights[i] < weights[i] / 2,
+                abs(problem.y[i] - marginal.center),
+            )
             normal = not crowded and (problem.kind[i] != OUTLYING or large > reach)
             good[i], wider[i] = 0.0, weights[i] * (normal and abs(model.residual[i]) < reach)
     count, before = total_of(wider), _variance(model.held_out, wider)
