@@ -256,3 +256,17 @@ def test_a_kept_dummy_gets_its_rows(rng, n_ones):
     X[:, 0] = np.arange(300) < n_ones
     fit = fastmom.fit(X, 20 * X[:, 0] + X[:, 1] + rng.normal(size=300), keep=[0])
     assert fit.coef[0] == pytest.approx(20, abs=3)
+
+
+def test_many_kept_columns_give_no_exact_fit(rng):
+    X = rng.normal(size=(120, 60))
+    fit = fastmom.fit(X, X[:, :3].sum(axis=1) + rng.normal(size=120), keep=range(40))
+    assert fit.sigma == pytest.approx(1, rel=0.25) and fit.trusted.sum() >= 115
+
+
+def test_a_kept_dummy_follows_most_of_its_rows(rng):
+    X = rng.normal(size=(2000, 5))
+    X[:, 0] = np.arange(2000) < 8
+    y = 30 * X[:, 0] + X[:, 1] + rng.normal(size=2000) - 10 * (np.arange(2000) == 0)
+    fit = fastmom.fit(X, y, keep=[0])
+    assert fit.coef[0] == pytest.approx(30, abs=2) and fit.trusted[1:8].all()

@@ -212,9 +212,7 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
 
 @routine
 def _copied(t: Tableau) -> Tableau:
-    return Tableau(
-        t.columns, t.table.copy(), t.state.copy(), t.squares, t.start, t.kept_block, t.least_rss
-    )
+    return Tableau(t.columns, t.table.copy(), t.state.copy(), t.squares, t.start, t.least_rss)
 
 
 @routine

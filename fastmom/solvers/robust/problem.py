@@ -10,6 +10,7 @@ from fastmom.kernels.linalg import total_of
 from fastmom.kernels.random import random_below
 from fastmom.kernels.sorting import sort
 from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
+from fastmom.solvers.least_squares import leverages, regress, support_of
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.screen import SAMPLE, Screen, median_size, sample_of
 from fastmom.solvers.standardize import GAUSSIAN_MAD, Response
@@ -43,6 +44,7 @@ class Problem(NamedTuple):
     marginal: Marginal
     precision: Array  # see `Screen`
     keep: Array  # columns that are always in the model, ascending
+    singled_out: Array  # rows that alone determine a kept column, so no other row can check them
     centered: bool  # whether there is an intercept
     max_size: int  # the most columns in a model
     y_rounding: float
@@ -125,6 +127,17 @@ def _marginal(y: Array, draws: Array, seed: int) -> Marginal:
 
 
 @routine
+def _singled_out(screen: Screen, y: Array, keep: Array, centered: bool) -> Array:
+    if len(keep) == 0:
+        return keep
+    near = screen.near.astype(np.float64)
+    leverage = leverages(screen.design, keep, near, regress(screen.design, keep, y, near, centered))
+    for i in range(len(y)):
+        leverage[i] = leverage[i] > 1.0 - 1e-6
+    return support_of(leverage)
+
+
+@routine
 def new_problem(screen: Screen, response: Response, weights: Array, options: Options) -> Problem:
     """`weights` are in observations. A `penalty_factor` of 0 marks a column to keep."""
     keep, count = np.empty(len(options.penalty_factor), np.int64), 0
@@ -145,6 +158,7 @@ def new_problem(screen: Screen, response: Response, weights: Array, options: Opt
         marginal=_marginal(response.values, draws, options.seed),
         precision=screen.precision,
         keep=keep[:count],
+        singled_out=_singled_out(screen, response.values, keep[:count], options.fit_intercept),
         centered=options.fit_intercept,
         max_size=options.max_sparsity or len(screen.precision),
         y_rounding=min(_EPSILON * abs(response.center / response.scale), 1.0),
@@ -173,6 +187,7 @@ def sampled(problem: Problem, size: int) -> Problem:
         marginal=_marginal(y, draws, seed),
         precision=problem.precision,
         keep=problem.keep,
+        singled_out=rows[:0],
         centered=problem.centered,
         max_size=problem.max_size,
         y_rounding=problem.y_rounding,

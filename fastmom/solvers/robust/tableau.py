@@ -29,7 +29,6 @@ class Tableau(NamedTuple):
     state: Array  # OUT, IN or KEPT, for each of them
     squares: Array  # their sums of squares, before any sweep
     start: Array  # the coefficients of the model that it was built from
-    kept_block: Array  # the table's block of the KEPT columns, when only they were in
     least_rss: float
 
 
@@ -111,20 +110,16 @@ def new_tableau(
     m, stop, keep = len(columns), problem.design.stop, problem.keep
     table = gram(problem.design, columns, model.residual, weights, problem.centered)
     total, wanted = table[m + 1, m + 1] or 1.0, np.full(m, IN if everything else OUT)
-    squares, start, kept, n_old, n_kept = np.empty(m), np.zeros(m), keep.copy(), 0, 0
+    squares, start, n_old, n_kept = np.empty(m), np.zeros(m), 0, 0
     for a, j in enumerate(columns):
         squares[a] = table[a, a] + table[m + 1, a] ** 2 / total
         if n_old < len(model.columns) and model.columns[n_old] == j:
             wanted[a], start[a], n_old = IN, model.coef[n_old], n_old + 1
         if n_kept < len(keep) and keep[n_kept] == j:
-            wanted[a], kept[n_kept], n_kept = KEPT, a, n_kept + 1
+            wanted[a], n_kept = KEPT, n_kept + 1
     least_rss = max(total * model.rounding**2, GRAM_ROUNDING * table[m, m])
-    block = np.empty((n_kept, n_kept))
-    t = Tableau(columns, table, np.full(m, OUT), squares, start, block, least_rss)
+    t = Tableau(columns, table, np.full(m, OUT), squares, start, least_rss)
     _enter_all(t, wanted, KEPT, stop)
-    for a in range(n_kept):
-        for b in range(n_kept):
-            block[a, b] = table[kept[a], kept[b]]
     _enter_all(t, wanted, IN, stop)
     for j in range(m):  # add the model back to the response
         if t.state[j] != OUT:
@@ -177,8 +172,7 @@ def fitted_model(
 ) -> Model:
     """The model with a `coef` for each column of the pool, and the leverage of those that are in.
 
-    `t` was built from `old` under `weights`, and `noise` is the variance at a weight of 1. What a
-    kept column can fit is no leverage: the caller has said that it belongs.
+    `t` was built from `old` under `weights`, and `noise` is the variance at a weight of 1.
     """
     m, sums = len(coef), t.table[len(coef) + 1]
     total, members, k, shift = sums[m + 1] or 1.0, np.empty(m, np.int64), 0, sums[m]
@@ -187,15 +181,11 @@ def fitted_model(
         members[k] = a
         k += coef[a] != 0.0 or t.state[a] != OUT
     columns, values, means = np.empty(k, np.int64), np.empty(k), np.empty(k)
-    inverse, place, length = np.zeros((k, k)), np.full(k, -1), naming_cost(problem, k)
+    inverse, length = np.zeros((k, k)), naming_cost(problem, k)
     for b, a in enumerate(members[:k]):
         columns[b], values[b], means[b] = t.columns[a], coef[a], problem.centered * sums[a] / total
-        for rank, j in enumerate(problem.keep):
-            place[b] = rank if j == columns[b] else place[b]
         for c in range(b + 1 if t.state[a] != OUT else 0):
             inverse[b, c] = -t.table[a, members[c]] * (t.state[members[c]] != OUT)
-            if min(place[b], place[c]) >= 0 and t.state[members[c]] != OUT:
-                inverse[b, c] += t.kept_block[place[b], place[c]]
         if t.state[a] == IN:  # its coefficient, to within its error
             length += 0.5 * math.log1p(coef[a] ** 2 / (-t.table[a, a] * noise))
     intercept = old.intercept + shift / total if problem.centered else 0.0
@@ -206,5 +196,7 @@ def fitted_model(
         leverage = max(variance[i], 0.0) + least
         stretch = 1.0 / max(1.0 - weights[i] * leverage, 1e-8)
         held_out[i], variance[i] = residual[i] * stretch, noise * leverage * stretch
+    for i in problem.singled_out:
+        held_out[i], variance[i] = residual[i], 0.0
     rounding = rounding_of(problem, columns, values)
     return Model(columns, values, intercept, residual, held_out, variance, length, rounding)
