@@ -17,14 +17,17 @@ def ratio(problem):
 
 def test_grid_is_near_the_oracle():
     cells = scenarios.cells()
-    medians = np.array([np.median([ratio(scenarios.make(*c, s)) for s in range(5)]) for c in cells])
-    assert np.exp(np.log(medians).mean()) < 1.2
-    assert np.sort(medians)[-2] < 2.0  # five seeds do not settle the hardest cell
+    ratios = np.array(
+        [[ratio(scenarios.make(*cell, seed)) for seed in range(21)] for cell in cells]
+    )
+    medians = np.median(ratios, axis=1)
+    assert np.exp(np.log(medians).mean()) < 1.1
+    assert medians.max() < 2.0 and (ratios > 3).mean() < 0.02
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
 def test_other_families_are_near_the_oracle(family):
-    assert np.median([ratio(families.make(family, seed)) for seed in range(9)]) < 2.5
+    assert np.median([ratio(families.make(family, seed)) for seed in range(15)]) < 2.0
 
 
 @pytest.mark.parametrize("kind", ["vertical", "leverage", "cluster"])
