@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastmom
+from asv_benchmarks.benchmarks.families import many_effects
 from asv_benchmarks.benchmarks.scenarios import KINDS, make
 from tests.problems import LAYOUTS
 
@@ -157,7 +158,7 @@ def test_max_sparsity(problem, limit):
 
 
 def test_coef_init_rescues_a_search_and_cannot_spoil_one(problem):
-    hard = [make("decoy", 100, 1000, 5, 0.25, seed) for seed in range(8)]
+    hard = [many_effects(200, 500, 30, 0.15, seed) for seed in range(8)]
     errors = [
         sum(np.linalg.norm(fastmom.fit(p.X, p.y, coef_init=k * p.coef).coef - p.coef) for p in hard)
         for k in (0, 1)
