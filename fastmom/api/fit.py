@@ -82,7 +82,8 @@ def _statistics(found: RobustFit, data: Data, centered: bool) -> dict[str, Any]:
     """The fields that only `fit` has."""
     solution, rows = found.solution, found.trusted
     plausible = rows | (solution.outlier_score <= PLAUSIBLE_SCORE)
-    y, score, weights = data.y[rows] / solution.score_scale, solution.outlier_score[rows], None
+    y, score, weights = data.y[rows], solution.outlier_score[rows], None
+    y = (y - centered * y[0]) / solution.score_scale  # a huge mean would leave its rounding
     if len(data.sample_weight):
         shares = data.sample_weight[rows] / data.sample_weight[rows].max()
         root, weights = np.sqrt(shares), data.sample_weight[plausible]

@@ -6,7 +6,7 @@ from scipy import stats
 
 from fastmom.api.data import check_data
 from fastmom.solvers.options import Options
-from fastmom.solvers.robust import criterion, pipeline, proposals, screen, search
+from fastmom.solvers.robust import criterion, descent, pipeline, proposals, screen, search
 from fastmom.solvers.robust.problem import USUAL_TAIL, dense_coef, new_problem
 from fastmom.solvers.robust.stepwise import Selection, stepwise
 from fastmom.solvers.robust.tableau import given_model
@@ -93,6 +93,16 @@ def test_proposals_only_lower_the_cost(data):
     assert found[-1].converged and found[-1].n_steps > found[0].n_steps
     assert dense_coef(found[-1].best.model, 40)[:3].all()
     assert (found[-1].best.good[:12] < 0.01).all()
+
+
+def test_a_descent_that_reaches_its_limit_has_not_converged(data, monkeypatch):
+    problem, _ = problem_of(*data[:2])
+    model = one_step(problem, np.ones(120))
+    descend = getattr(descent.descend, "py_func", descent.descend)
+    arguments = problem, model, criterion.first_noise(1.0), descent.unjudged(model)
+    assert descend(*arguments).converged
+    monkeypatch.setattr(descent, "MAX_STEPS", 1)
+    assert not descend(*arguments).converged
 
 
 def test_the_screen_finds_crowds_and_outlying_rows_but_not_rare_dummies():

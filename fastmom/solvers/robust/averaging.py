@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
+from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.random import random_below
 from fastmom.kernels.selection import largest
@@ -74,6 +75,7 @@ class _Chain(NamedTuple):
 
 @kernel
 def _t_squared(t: Tableau, j: int, freedom: float) -> float:
+    """Of column j, whether it is in or out."""
     m = len(t.state)
     if t.state[j] == OUT and not can_enter(t, j):
         return 0.0
@@ -124,6 +126,7 @@ def _draw_rung(chain: _Chain, j: int, size: int, n_free: int) -> tuple[int, floa
     strength = (chain.freedom - size) * explained / max(1.0 - explained, t.least_rss / rss)
     if (chain.freedom - size) * math.log1p(strength / (chain.freedom - size)) > STRONG:
         return _nearest_rung(strength * t.squares[j] / spread), 0.0, 1.0
+    # The shares have a Dirichlet prior: one column out, and Jeffreys' half on each rung.
     out = total = chain.n_cols - size - 1 + 1.0
     signal, top = RUNG * spread / t.squares[j], 0
     while top < N_RUNGS and signal < RUNG**2 * STRONG:  # higher rungs have next to no odds
@@ -173,6 +176,7 @@ def _is_clear(chances: Array) -> bool:
 
 @routine
 def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
+    """Run the sampler from the model in `t`, which it changes."""
     m, size = len(t.state), count_in(t)
     rung, counts = np.full(m, -1), np.zeros(N_RUNGS)
     for j in range(m):
@@ -294,12 +298,13 @@ def average(problem: Problem, model: Model, weights: Array, count: float) -> Ave
         return _finish(problem, model, t, weights, posterior)
     n_likely, before = float(len(model.columns)), 0.0
     while True:  # again with new rivals, for as long as the likely columns grow by a quarter
-        extra = min(int(RIVALS + n_likely), max(MAX_POOL - len(model.columns), POOL))
+        wanted = min(int(RIVALS + n_likely), d - len(model.columns))
+        extra = min(wanted, max(MAX_POOL - len(model.columns), POOL))
         t = new_tableau(problem, model, weights, best_columns(problem, model, scores, extra), False)
         posterior = _sample(problem, _copied(t), freedom)
         n_likely = total_of(posterior.chance)
         estimate = _finish(problem, model, t, weights, posterior)
         if len(t.columns) == d or not n_likely > 1.25 * before or problem.design.stop[0]:
-            return estimate
+            return replaced(estimate, "converged", estimate.converged and extra == wanted)
         model, before = estimate.model, max(n_likely, 1.0)
         scores = column_scores(problem, model.residual, weights)
