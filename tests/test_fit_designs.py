@@ -161,3 +161,13 @@ def test_pure_noise_gives_an_empty_model():
     problems = [np.random.default_rng(seed).normal(size=(200, 501)) for seed in range(100)]
     sizes = np.array([len(fastmom.fit(A[:, 1:], A[:, 0]).support) for A in problems])
     assert (sizes == 0).mean() >= 0.95 and (sizes > 5).mean() <= 0.01
+
+
+@pytest.mark.parametrize("column", [2, 3])  # the two strongest that have no substitute
+def test_a_misplaced_decimal_point_does_not_erase_its_column(column):
+    X, y = real_data.load("diabetes")
+    clean = fastmom.fit(X, y).coef[column]
+    for rng in map(np.random.default_rng, range(8)):
+        dirty = X.copy()
+        dirty[rng.permutation(len(X))[:22], column] *= 10
+        assert fastmom.fit(dirty, y).coef[column] == pytest.approx(clean, rel=0.2)

@@ -49,7 +49,7 @@ _CHECKS: dict[str, Any] = {
     "shuffle": lambda value, name, n, d: validation.flag(value, name),
     "average": lambda value, name, n, d: validation.flag(value, name),
     "positive": lambda value, name, n, d: validation.flag(value, name),
-    "groups": lambda value, name, n, d: _labels(value, d),
+    "groups": lambda value, name, n, d: _labels(validation.unmasked(value, name), d),
 }
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, reducer, routine
+from fastmom.jit import Array, kernel, reducer, routine
 from fastmom.kernels.linalg import DEPENDENT, total_of
 from fastmom.kernels.matrix import Matrix, gather
 from fastmom.kernels.random import spread_sample
@@ -33,7 +33,9 @@ class Screen(NamedTuple):
     design: Design
     kind: Array  # of each row: ORDINARY, LARGE, CROWDED or OUTLYING
     near: Array  # flags of the rows that are not remote
-    discount: Array  # of each row's weight: below 1 in a crowd, and 0 if X was clipped
+    discount: (
+        Array  # of each row's weight: below 1 in a crowd or very far out, and 0 if X was clipped
+    )
     precision: Array  # 1/variance of each column of Z, without the remote rows
     status: int
 
@@ -117,6 +119,9 @@ def _crowd_discount(design: Design, precision: Array) -> Array:
     for k, probe in enumerate(probes):
         counts[k] = _count_near(panel, factors, probe, distance)
     most = CROWD_WEIGHT * select(counts.copy(), len(counts) // 4)  # crowds may hold most rows
+    heaviest = CROWD_WEIGHT + (most - CROWD_WEIGHT) * n / len(
+        rows
+    )  # a probe stands only for itself
     for k, probe in enumerate(probes):
         if counts[k] > most and not seen[probe]:
             _count_near(panel, factors, probe, distance)
@@ -127,7 +132,7 @@ def _crowd_discount(design: Design, precision: Array) -> Array:
                 count += exact[i] <= RADIUS
             for i in range(n):
                 if exact[i] <= RADIUS:
-                    discount[i] = min(discount[i], most / len(rows) * n / count)
+                    discount[i] = min(discount[i], heaviest / count)
     return discount
 
 
@@ -143,6 +148,22 @@ def _mark_outlying(Z: Matrix, remote: Array, kind: Array) -> None:
             for k in range(len(columns)):
                 count += abs(panel[k, a]) > OUTLIER_CUTOFF
             kind[i] = OUTLYING if count >= OUTLYING_SHARE * len(columns) else kind[i]
+
+
+@kernel
+def _discount_wild_cells(
+    size: Array, limit: float, remote: Array, kind: Array, discount: Array
+) -> None:
+    """Wild cells cost nothing while their column is unused, and so would keep it unused.
+
+    They lie past `limit` with few rows on the way there, unlike the far end of a skewed column.
+    """
+    beyond = 0
+    for i in remote:
+        beyond += size[i] > limit
+    for i in remote:
+        if 4 * beyond > 3 * len(remote) and kind[i] == LARGE:
+            discount[i] *= min(1.0, limit / size[i])
 
 
 @routine
@@ -163,4 +184,5 @@ def screen_rows(columns: Columns, centered: bool) -> Screen:
     if crowded:
         precision = _precisions(design, weights, centered)
     _mark_outlying(design.Z, remote[:n_remote], kind)
+    _discount_wild_cells(size, REMOTE_SIZE**2 * max(usual, 2.0), remote[:n_remote], kind, discount)
     return Screen(design, kind, near, discount, precision, columns.status)

@@ -12,7 +12,7 @@ from fastmom.jit import Array, routine
 from fastmom.kernels.linalg import total_of
 from fastmom.solvers.robust.criterion import Candidate
 from fastmom.solvers.robust.problem import BULK_REACH, Model, Problem
-from fastmom.solvers.robust.screen import OUTLYING
+from fastmom.solvers.robust.screen import LARGE, OUTLYING
 from fastmom.solvers.robust.stepwise import Selection, stepwise
 
 LEAST_TRUST = 0.4  # losing a good row costs more than keeping a doubtful one
@@ -42,10 +42,8 @@ def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Arra
     good, wider, reach = weights.copy(), weights.copy(), MODERATE * marginal.bulk / BULK_REACH
     for i in range(len(weights)):
         if not (best.good[i] >= bar and problem.weights[i]):
-            crowded, large = (
-                problem.weights[i] < weights[i] / 2,
-                abs(problem.y[i] - marginal.center),
-            )
+            crowded = problem.weights[i] < weights[i] / 2 and problem.kind[i] != LARGE
+            large = abs(problem.y[i] - marginal.center)
             normal = not crowded and (problem.kind[i] != OUTLYING or large > reach)
             good[i], wider[i] = 0.0, weights[i] * (normal and abs(model.residual[i]) < reach)
     count, before = total_of(wider), _variance(model.held_out, wider)
