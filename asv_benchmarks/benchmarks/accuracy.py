@@ -108,7 +108,6 @@ def pure_noise(seeds: range) -> dict[str, float]:
 
 class Accuracy:
     unit = "ratio"
-    timeout = 600
 
     def setup_cache(self):
         few = SEEDS[:7]
