@@ -156,13 +156,15 @@ def _discount_wild_cells(
 ) -> None:
     """Wild cells cost nothing while their column is unused, and so would keep it unused.
 
-    They lie past `limit` with few rows on the way there, unlike the far end of a skewed column.
+    They are a small minority, and lie past `limit` with few rows on the way there. The far end of
+    a skewed column or of a spline basis does not.
     """
     beyond = 0
     for i in remote:
         beyond += size[i] > limit
+    apart = 4 * beyond > 3 * len(remote) and 4 * beyond < len(size)
     for i in remote:
-        if 4 * beyond > 3 * len(remote) and kind[i] == LARGE:
+        if apart and kind[i] == LARGE:
             discount[i] *= min(1.0, limit / size[i])
 
 
