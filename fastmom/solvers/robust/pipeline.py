@@ -17,7 +17,7 @@ from fastmom.solvers.robust.problem import new_problem
 from fastmom.solvers.robust.report import report
 from fastmom.solvers.robust.screen import Screen, column_variances, screen_rows
 from fastmom.solvers.robust.search import EVERY_PROPOSAL, search
-from fastmom.solvers.robust.trust import rows_to_fit
+from fastmom.solvers.robust.trust import admit_unseen, rows_to_fit
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import standardize_columns, standardize_response
 from fastmom.solvers.units import standard_start
@@ -65,14 +65,16 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
     if screen.design.stop[0]:
         return _refused(Z.n_rows, Z.n_cols, status.NOT_CONVERGED)
     (used, model), trusted = rows_to_fit(problem, found.best, weights), np.empty(len(y), np.bool_)
-    for i in range(len(y)):
-        trusted[i] = used[i] > 0.0
-    variances = column_variances(screen.design, used, options.fit_intercept)
-    precision = np.empty(Z.n_cols)
-    for j in range(Z.n_cols):
-        precision[j] = 1.0 / variances[j] if variances[j] else 0.0
-    problem = replaced(problem, "precision", precision)
-    estimate = average(problem, model, used, total_of(used))
+    for again in (False, True):
+        for i in range(len(y)):
+            trusted[i] = used[i] > 0.0
+        variances = column_variances(screen.design, used, options.fit_intercept)
+        precision = np.empty(Z.n_cols)
+        for j in range(Z.n_cols):
+            precision[j] = 1.0 / variances[j] if variances[j] else 0.0
+        estimate = average(replaced(problem, "precision", precision), model, used, total_of(used))
+        if again or not admit_unseen(problem, model, estimate.model, weights, used):
+            break
     solution = report(problem, response, options, estimate, used, variances, found)
     for i in range(len(y)):
         used[i] = estimate.model.held_out[i] * response.scale

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, routine
+from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import total_of
 from fastmom.solvers.robust.criterion import Candidate
 from fastmom.solvers.robust.problem import BULK_REACH, Model, Problem
@@ -53,3 +53,17 @@ def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Arra
         if before > REGRET * _variance(refit.held_out, wider):
             return wider, refit
     return good, model
+
+
+@kernel
+def admit_unseen(problem: Problem, sparse: Model, full: Model, weights: Array, used: Array) -> bool:
+    """Give their weight to the rows that `sparse` misses moderately and `full` by far more.
+
+    The columns that `full` added run wild there, since it never saw those rows.
+    """
+    reach, found = MODERATE * problem.marginal.bulk / BULK_REACH, False
+    for i in range(len(used)):
+        left_out = used[i] == 0.0 and problem.weights[i] > 0.0 and problem.kind[i] != OUTLYING
+        if left_out and abs(sparse.residual[i]) < reach < abs(full.residual[i]) / 2:
+            used[i], found = weights[i], True
+    return found
