@@ -178,6 +178,7 @@ def test_integer_labels_are_names_as_text():
     frame = pd.DataFrame(X, columns=[30, 20, 10, 0])
     fit = fastmom.fit(frame, Y, keep=["0"])
     assert {line.split()[0] for line in fit.summary().splitlines()[3:7]} == {"30", "20", "10", "0"}
+    assert list(fit.support) == [0, 1, 2, 3]
     with pytest.raises(ValueError, match="another order"):
         fit.predict(frame.sort_index(axis=1))
 

@@ -133,6 +133,7 @@ def test_feature_names(to_frame):
     model = MOMRegressor(keep=["h"]).fit(frame, y)
     assert list(model.feature_names_in_) == NAMES
     assert {line.split()[0] for line in model.fit_.summary().splitlines()[3:7]} == set("abch")
+    assert [NAMES[j] for j in model.fit_.support] == list("abch")
     with pytest.raises(ValueError, match="same order"):
         model.predict(to_frame(dict(zip(NAMES[::-1], X.T))))
     with pytest.warns(UserWarning, match="does not have valid feature names"):
