@@ -107,7 +107,13 @@ def _block_products(
 
 @routine
 def _statistics(
-    design: Design, columns: Array, grouping: Grouping, lines: Array, own_noise: Array, noise: float
+    design: Design,
+    columns: Array,
+    grouping: Grouping,
+    lines: Array,
+    own_noise: Array,
+    noise: float,
+    counts: Array,
 ) -> tuple[Array, Array, Array]:
     """Each block's χ² statistics, their degrees of freedom, and its effective number of rows.
 
@@ -125,7 +131,7 @@ def _statistics(
         _block_products(design, columns, lines, block, panel, products)
         rank, mass = project(products, order, m + 1, factor, members, z), products[m + 2, m + 2]
         for i in block:
-            squares += (lines[2, i] ** 2 / mass) ** 2
+            squares += (lines[2, i] ** 2 / mass) ** 2 / (counts[i] if len(counts) else 1.0)
         sizes[k], explained, variance = 1.0 / squares, dot(z[:rank], z), noise
         if own_noise[k] and sizes[k] >= 2 * rank:  # a noisy block is not a wrong one
             left = (products[m + 1, m + 1] - explained) / mass
@@ -189,10 +195,12 @@ def judge_blocks(
     labels: Array,
     weights: Array,
     trusted: Array,
+    counts: Array,
 ) -> Verdict:
     """Test each block against least squares on `columns`, in standardised units.
 
-    A block is tested on its `trusted` rows, or on all if most are not. `weights` may be empty.
+    A block is tested on its `trusted` rows, or on all if most are not. `weights` may be empty, and
+    so may `counts`, the number of observations that each row sums up.
     """
     n, grouping = len(y), group_rows(labels, np.arange(len(y)))
     count, block_of, roots = len(grouping.starts) - 1, np.empty(n, np.int64), np.ones(n)
@@ -217,7 +225,7 @@ def judge_blocks(
             lines[0, i], lines[1, i], lines[2, i] = root * fitted[i], root * residual, root
             squares, total = squares + fit_weights[i] * residual**2, total + fit_weights[i]
         noise, concentrate = max(squares / total, ROUNDING**2), step < CONCENTRATION_STEPS
-        chi2, dof, sizes = _statistics(design, columns, grouping, lines, sound, noise)
+        chi2, dof, sizes = _statistics(design, columns, grouping, lines, sound, noise, counts)
         # The best half would understate how much the blocks differ.
         scores = _scores(
             chi2, dof, sizes, good if step > CONCENTRATION_STEPS else sound, not concentrate

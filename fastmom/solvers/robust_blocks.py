@@ -23,7 +23,8 @@ def judge_fit(design: Design, y: Array, options: Options, coef: Array, trusted: 
     centered, labels = options.fit_intercept, options.blocks
     weights = balanced_weights(labels, options.sample_weight)[0]
     values = standardize_response(y, centered, options.seed).values
-    return judge_blocks(design, values, support_of(coef), centered, labels, weights, trusted)
+    columns = support_of(coef)
+    return judge_blocks(design, values, columns, centered, labels, weights, trusted, values[:0])
 
 
 @routine

@@ -129,7 +129,7 @@ def _thin_column(X: Matrix, j: int, center: float, out: Array) -> tuple[int, int
 
 
 @routine
-def _summarize_columns(design: Design, centered: bool, seed: int) -> Array:
+def summarize_columns(design: Design, centered: bool, seed: int) -> Array:
     """Centre, scale and step of each column of an unstandardised design, as three rows.
 
     They do not depend on the layout. Where the sample shows too few values off the centre, the
@@ -192,8 +192,13 @@ def _reciprocal(scale: float) -> float:
 @routine
 def standardize_columns(design: Design, centered: bool, seed: int) -> Columns:
     """Standardise a raw design from a sample of its rows, and check it in one full pass."""
-    n, d = design.Z.n_rows, design.Z.n_cols
-    summary = _summarize_columns(design, centered, seed)
+    return standardize_by(design, summarize_columns(design, centered, seed))
+
+
+@routine
+def standardize_by(design: Design, summary: Array) -> Columns:
+    """Standardise a raw design by the `summary` of any rows, and check it."""
+    n, d, summary = design.Z.n_rows, design.Z.n_cols, summary.copy()
     center, inv_scale, size_factor = summary[0], summary[1], summary[2]
     for j in range(d):
         scale, step = inv_scale[j], size_factor[j]

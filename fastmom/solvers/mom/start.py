@@ -172,5 +172,5 @@ def find_start(columns: Columns, response: Response, options: Options) -> Start:
     gross, verdict = gross_rows(y, residual, columns.row_size, relative, bad), no_verdict()
     if len(labels):
         support, centered = support_of(coef), options.fit_intercept
-        verdict = judge_blocks(design, y, support, centered, labels, weights, ~gross)
+        verdict = judge_blocks(design, y, support, centered, labels, weights, ~gross, np.empty(0))
     return start_from(design, y, options, coef, gross, verdict)

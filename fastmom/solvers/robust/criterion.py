@@ -47,7 +47,7 @@ class Candidate(NamedTuple):
     cost: float
 
 
-class _Moments(NamedTuple):
+class Moments(NamedTuple):
     """Sums over the good rows, for Newton's step on `light` and Fisher's on the scale."""
 
     slope: float
@@ -68,7 +68,7 @@ def first_noise(scale: float) -> Noise:
 
 
 @reducer
-def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> _Moments:
+def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> Moments:
     """The E step. The rows of `out` get each law's part of the density, and the step's weight."""
     y, weights, kind, marginal = problem.y, problem.weights, problem.kind, problem.marginal
     held_out, uncertainty = model.held_out, model.variance
@@ -108,29 +108,31 @@ def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> _Moment
         slope, curvature = slope + count * tilt, curvature + count * tilt * tilt
         aa, ab, bb = aa + count * a * a, ab + count * a * b, bb + count * b * b
         ar, br = ar + count * a * r, br + count * b * r
-    return _Moments(slope, curvature, aa + _TINY, ab, bb, ar, br)
+    return Moments(slope, curvature, aa + _TINY, ab, bb, ar, br)
 
 
 @kernel
-def _update_shares(problem: Problem, out: Array, shares: Array) -> None:
-    """The M step for the shares, with two more rows of each kind as `first_noise` divides them."""
+def _count_laws(problem: Problem, out: Array, counts: Array) -> None:
+    """The expected number of rows, by kind and by law."""
     as_good, as_unrelated, as_wild = out[GOOD], out[UNRELATED], out[WILD]
-    for counts in shares:
-        counts[GOOD], counts[UNRELATED], counts[WILD] = 1.0, 0.5, 0.5
+    counts[:] = 0.0
     for i, weight in enumerate(problem.weights):
         kind, unit = np.uint8(problem.kind[i]), weight / (as_good[i] + as_unrelated[i] + as_wild[i])
-        shares[kind, GOOD] += unit * as_good[i]
-        shares[kind, UNRELATED] += unit * as_unrelated[i]
-        shares[kind, WILD] += unit * as_wild[i]
-    for counts in shares:
-        total = counts[GOOD] + counts[UNRELATED] + counts[WILD]
-        for law in range(3):
-            counts[law] /= total
+        counts[kind, GOOD] += unit * as_good[i]
+        counts[kind, UNRELATED] += unit * as_unrelated[i]
+        counts[kind, WILD] += unit * as_wild[i]
 
 
 @kernel
-def _maximize(m: _Moments, light: float, floor: float) -> tuple[float, float, float]:
-    """The M step for the variance, the growth and the light share. Growth leaves some variance."""
+def maximize(m: Moments, counts: Array, light: float, floor: float) -> tuple[float, float, float]:
+    """The M step for the variance, the growth and the light share. Growth leaves some variance.
+
+    `counts` become the shares, with two more rows of each kind as `first_noise` divides them.
+    """
+    for row in counts:
+        total = row[GOOD] + row[UNRELATED] + row[WILD] + 2.0
+        for law in range(3):
+            row[law] = (row[law] + (1.0 if law == GOOD else 0.5)) / total
     gain, spread, growth = m.br - m.ab * (m.ar / m.aa), m.bb - m.ab * (m.ab / m.aa), 0.0
     if gain > 0.0 and spread > 0.0:
         growth = min(gain / spread, (1.0 - MAX_GROWTH) * m.ar / m.ab, MAX_GROWTH)
@@ -140,16 +142,32 @@ def _maximize(m: _Moments, light: float, floor: float) -> tuple[float, float, fl
 
 
 @routine
+def _candidate(problem: Problem, model: Model, noise: Noise, out: Array) -> Candidate:
+    good, cost = np.empty(len(problem.y)), model.length
+    for i in range(len(good)):
+        density = out[GOOD, i] + out[UNRELATED, i] + out[WILD, i]
+        good[i], cost = out[GOOD, i] / density, cost - problem.weights[i] * math.log(density)
+    return Candidate(model, noise, good, out[3].copy(), cost)
+
+
+@routine
+def expectation(problem: Problem, model: Model, noise: Noise) -> tuple[Candidate, Moments, Array]:
+    """`model` judged under `noise` as it is, and the sums for `maximize`, which add over rows."""
+    out, counts = np.empty((4, len(problem.y))), np.empty((N_KINDS, 3))
+    moments = _expect(problem, model, noise, out)
+    _count_laws(problem, out, counts)
+    return _candidate(problem, model, noise, out), moments, counts
+
+
+@routine
 def judge(problem: Problem, model: Model, noise: Noise) -> Candidate:
     """The cost of `model`, after a few EM steps from `noise`."""
     n, floor, shares = len(problem.y), noise_floor(problem, model), noise.shares.copy()
     noise = Noise(max(noise.variance, floor * floor), noise.growth, noise.light, shares)
-    out, good, cost = np.empty((4, n)), np.empty(n), model.length
+    out = np.empty((4, n))
     for _ in range(EM_STEPS):
-        variance, growth, light = _maximize(_expect(problem, model, noise, out), noise.light, floor)
-        _update_shares(problem, out, shares)
+        moments = _expect(problem, model, noise, out)
+        _count_laws(problem, out, shares)
+        variance, growth, light = maximize(moments, shares, noise.light, floor)
         noise = Noise(variance, growth, light, shares)
-    for i in range(n):
-        density = out[GOOD, i] + out[UNRELATED, i] + out[WILD, i]
-        good[i], cost = out[GOOD, i] / density, cost - problem.weights[i] * math.log(density)
-    return Candidate(model, noise, good, out[3].copy(), cost)
+    return _candidate(problem, model, noise, out)

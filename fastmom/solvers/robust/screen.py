@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import DEPENDENT, total_of
 from fastmom.kernels.matrix import Matrix, gather
 from fastmom.kernels.random import spread_sample
@@ -27,6 +28,15 @@ RADIUS = 0.4  # of a crowd: the mean squared difference from its centre, in vari
 CROWD_WEIGHT = 3.0  # the most that a crowd weighs, in sparse neighbourhoods of that radius
 
 
+class Reference(NamedTuple):
+    """What the screen learns from all rows together, before it classifies each."""
+
+    usual: float  # the median row's size
+    wild_cells: bool
+    precision: Array  # in which distances are measured
+    centers: Array  # the row at the centre of each crowd
+
+
 class Screen(NamedTuple):
     """A screened design. It depends on X and the seed alone, so responses can share it."""
 
@@ -38,6 +48,7 @@ class Screen(NamedTuple):
     )
     precision: Array  # 1/variance of each column of Z, without the remote rows
     status: int
+    reference: Reference
 
 
 @routine
@@ -92,13 +103,12 @@ def _count_near(panel: Array, factors: Array, probe: int, distance: Array) -> in
 
 
 @routine
-def _distances_from(design: Design, precision: Array, row: int) -> Array:
-    """Each row's mean squared difference from `row`, in standard deviations."""
+def distances_from(design: Design, precision: Array, point: Array) -> Array:
+    """Each row's mean squared difference from a `point` of Z, in standard deviations."""
     Z, columns = design.Z, np.arange(design.Z.n_cols)
-    values, center, distance = np.empty((Z.n_cols, 1)), Z.center.copy(), np.empty(Z.n_rows)
-    gather(Z, np.full(1, row), columns, values)
+    center, distance = Z.center.copy(), np.empty(Z.n_rows)
     for j in range(Z.n_cols):
-        center[j] += values[j, 0] / (Z.inv_scale[j] or 1.0)
+        center[j] += point[j] / (Z.inv_scale[j] or 1.0)
     combine(rescaled(design, center, Z.inv_scale), columns, precision, True, distance)
     for i in range(Z.n_rows):
         distance[i] /= Z.n_cols
@@ -106,8 +116,8 @@ def _distances_from(design: Design, precision: Array, row: int) -> Array:
 
 
 @routine
-def _crowd_discount(design: Design, precision: Array) -> Array:
-    """Crowds are sought on a few rows and columns, and then measured on all."""
+def _crowd_discount(design: Design, precision: Array) -> tuple[Array, Array]:
+    """Crowds are sought on a few rows and columns, then measured on all. Also gives the centres."""
     n, d = design.Z.n_rows, design.Z.n_cols
     rows, columns = sample_of(n, MIN_SAMPLE, 0), sample_of(d, PROBES, 0)
     panel, factors = np.empty((len(columns), len(rows))), np.empty(len(columns))
@@ -122,18 +132,21 @@ def _crowd_discount(design: Design, precision: Array) -> Array:
     heaviest = CROWD_WEIGHT + (most - CROWD_WEIGHT) * n / len(
         rows
     )  # a probe stands only for itself
+    centers, n_crowds, point = np.empty(len(probes), np.int64), 0, np.empty((d, 1))
     for k, probe in enumerate(probes):
         if counts[k] > most and not seen[probe]:
             _count_near(panel, factors, probe, distance)
             for a in range(len(rows)):
                 seen[a] |= distance[a] <= RADIUS
-            exact, count = _distances_from(design, precision, rows[probe]), 0
+            centers[n_crowds], n_crowds = rows[probe], n_crowds + 1
+            gather(design.Z, np.full(1, rows[probe]), np.arange(d), point)
+            exact, count = distances_from(design, precision, point.reshape(d)), 0
             for i in range(n):
                 count += exact[i] <= RADIUS
             for i in range(n):
                 if exact[i] <= RADIUS:
                     discount[i] = min(discount[i], heaviest / count)
-    return discount
+    return discount, centers[:n_crowds]
 
 
 @routine
@@ -151,21 +164,40 @@ def _mark_outlying(Z: Matrix, remote: Array, kind: Array) -> None:
 
 
 @kernel
-def _discount_wild_cells(
-    size: Array, limit: float, remote: Array, kind: Array, discount: Array
-) -> None:
+def _has_wild_cells(size: Array, usual: float) -> bool:
     """Wild cells cost nothing while their column is unused, and so would keep it unused.
 
-    They are a small minority, and lie past `limit` with few rows on the way there. The far end of
-    a skewed column or of a spline basis does not.
+    They are a small minority, and lie far past the remote rows' limit with few rows on the way
+    there. The far end of a skewed column or of a spline basis does not.
     """
-    beyond = 0
-    for i in remote:
-        beyond += size[i] > limit
-    apart = 4 * beyond > 3 * len(remote) and 4 * beyond < len(size)
-    for i in remote:
-        if apart and kind[i] == LARGE:
-            discount[i] *= min(1.0, limit / size[i])
+    limit, n_remote, beyond = _remote_limit(usual), 0, 0
+    for value in size:
+        n_remote, beyond = n_remote + (value > limit), beyond + (value > REMOTE_SIZE * limit)
+    return 4 * beyond > 3 * n_remote and 4 * beyond < len(size)
+
+
+@kernel
+def _remote_limit(usual: float) -> float:
+    return REMOTE_SIZE * max(usual, 2.0 + 1e-6)
+
+
+@routine
+def classify_rows(columns: Columns, reference: Reference, discount: Array) -> Screen:
+    """Screen any rows by the `reference` of some. `discount` is their crowds', and is changed."""
+    size, n, limit = columns.row_size, len(columns.row_size), _remote_limit(reference.usual)
+    near, kind = np.empty(n, np.bool_), np.empty(n, np.int8)
+    remote, n_remote = np.empty(n, np.int64), 0
+    for i in range(n):
+        near[i], remote[n_remote] = size[i] <= limit, i
+        n_remote += not near[i]
+        kind[i] = CROWDED if discount[i] < 0.5 else int(size[i] > LARGE_SIZE * reference.usual)
+        discount[i] *= near[i] or size[i] < LIMIT * LIMIT / n  # else X may have been clipped
+    _mark_outlying(columns.design.Z, remote[:n_remote], kind)
+    for i in remote[:n_remote]:
+        if reference.wild_cells and kind[i] == LARGE:
+            discount[i] *= min(1.0, REMOTE_SIZE * limit / size[i])
+    precision = reference.precision
+    return Screen(columns.design, kind, near, discount, precision, columns.status, reference)
 
 
 @routine
@@ -173,18 +205,14 @@ def screen_rows(columns: Columns, centered: bool) -> Screen:
     design, size, n = columns.design, columns.row_size, len(columns.row_size)
     usual, weights = median_size(size, sample_of(n, SAMPLE, 0), size), np.empty(n)
     usual *= 1.0 + 1e-6  # the sizes of dummies are whole numbers, and rounding must not part ties
-    near, remote, n_remote = np.empty(n, np.bool_), np.empty(n, np.int64), 0
     for i in range(n):
-        near[i] = size[i] <= REMOTE_SIZE * max(usual, 2.0 + 1e-6)
-        weights[i], remote[n_remote], n_remote = near[i], i, n_remote + (not near[i])
+        weights[i] = size[i] <= _remote_limit(usual)
     precision = _precisions(design, weights, centered)
-    discount, kind, crowded = _crowd_discount(design, precision), np.empty(n, np.int8), False
+    discount, centers = _crowd_discount(design, precision)
+    reference = Reference(usual, _has_wild_cells(size, usual), precision, centers)
+    screen = classify_rows(columns, reference, discount)
+    if len(centers) == 0:
+        return screen
     for i in range(n):
-        kind[i] = CROWDED if discount[i] < 0.5 else int(size[i] > LARGE_SIZE * usual)
-        discount[i] *= near[i] or size[i] < LIMIT * LIMIT / n  # else X may have been clipped
-        weights[i], crowded = weights[i] * discount[i], crowded or discount[i] < weights[i]
-    if crowded:
-        precision = _precisions(design, weights, centered)
-    _mark_outlying(design.Z, remote[:n_remote], kind)
-    _discount_wild_cells(size, REMOTE_SIZE**2 * max(usual, 2.0), remote[:n_remote], kind, discount)
-    return Screen(design, kind, near, discount, precision, columns.status)
+        weights[i] *= discount[i]
+    return replaced(screen, "precision", _precisions(design, weights, centered))

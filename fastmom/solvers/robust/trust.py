@@ -31,14 +31,11 @@ def _variance(values: Array, weights: Array) -> float:
 
 
 @routine
-def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Array, Model]:
-    """`weights`, with 0 for the rows to leave out; and a model to start from.
-
-    The regret is in variances, so a mere shift of some responses earns them nothing.
-    """
-    marginal, model, bar = problem.marginal, best.model, 0.0
-    for i in range(len(weights)):  # the likeliest row is always fitted
-        bar = max(bar, min(best.good[i], LEAST_TRUST) * (problem.weights[i] > 0.0))
+def trusted_weights(
+    problem: Problem, best: Candidate, weights: Array, bar: float
+) -> tuple[Array, Array]:
+    """`weights` on the rows that are good with a chance of `bar`; and on moderate misses too."""
+    marginal, model = problem.marginal, best.model
     good, wider, reach = weights.copy(), weights.copy(), MODERATE * marginal.bulk / BULK_REACH
     for i in range(len(weights)):
         if not (best.good[i] >= bar and problem.weights[i]):
@@ -46,6 +43,19 @@ def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Arra
             large = abs(problem.y[i] - marginal.center)
             normal = not crowded and (problem.kind[i] != OUTLYING or large > reach)
             good[i], wider[i] = 0.0, weights[i] * (normal and abs(model.residual[i]) < reach)
+    return good, wider
+
+
+@routine
+def rows_to_fit(problem: Problem, best: Candidate, weights: Array) -> tuple[Array, Model]:
+    """`weights`, with 0 for the rows to leave out; and a model to start from.
+
+    The regret is in variances, so a mere shift of some responses earns them nothing.
+    """
+    model, bar = best.model, 0.0
+    for i in range(len(weights)):  # the likeliest row is always fitted
+        bar = max(bar, min(best.good[i], LEAST_TRUST) * (problem.weights[i] > 0.0))
+    good, wider = trusted_weights(problem, best, weights, bar)
     count, before = total_of(wider), _variance(model.held_out, wider)
     if before > REGRET * _variance(model.held_out, good):  # else no refit could gain so much
         how = Selection(1.0, False, 0, np.empty(0))
