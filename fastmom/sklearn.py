@@ -123,20 +123,26 @@ class _Penalized(_Regressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Lasso(_Penalized):
-    """The Lasso. The parameters are those of `fastmom.lasso`."""
+class _LassoType(_Penalized):
+    """The parameters of the four Lassos."""
 
     max_sparsity: int | None = None
+    groups: Any = None
+    positive: bool = False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Lasso(_LassoType):
+    """The Lasso. The parameters are those of `fastmom.lasso`."""
+
     sigma: float | None = None
 
     _function = fastmom.lasso
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SqrtLasso(_Penalized):
+class SqrtLasso(_LassoType):
     """The square-root Lasso. The parameters are those of `fastmom.sqrt_lasso`."""
-
-    max_sparsity: int | None = None
 
     _function = fastmom.sqrt_lasso
 
@@ -161,19 +167,16 @@ class SqrtSlope(_Penalized):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _MinMax(_TakesBlocks, _Penalized):
+class _MinMax(_TakesBlocks, _LassoType):
     """The parameters that both MOM estimators have."""
 
     n_blocks: int | None = None
     solver: str = "cd"
-    max_sparsity: int | None = None
     max_outlier_fraction: float | None = None
     window: int | None = None
     shuffle: bool = True
     average: bool = True
     penalty_weights: Any = None
-    groups: Any = None
-    positive: bool = False
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

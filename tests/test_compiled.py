@@ -69,6 +69,8 @@ def test_named_estimators():
             compiled.slope(X, y, weights[::-1]),
             compiled.mom_sqrt_lasso(X, y, solver="newton"),
             compiled.mom_sqrt_lasso(X, y, n_blocks=0),
+            compiled.slope(X, y, weights, sparsity=2),
+            compiled.mom_lasso(X, y, blocks=counts % 2),
         )
 
     weights, groups = np.linspace(0.3, 0.1, 15), np.arange(15) // 3
@@ -86,7 +88,7 @@ def test_named_estimators():
     ]
     for solution, fit in zip(results, expected):
         assert_same(solution, fit)
-    assert [solution.status for solution in results[8:]] == [compiled.BAD_PARAMETER] * 5
+    assert [solution.status for solution in results[8:]] == [compiled.BAD_PARAMETER] * 7
 
 
 def test_wrong_types_do_not_compile():

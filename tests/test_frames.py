@@ -16,7 +16,7 @@ import scipy.sparse
 
 import fastmom
 from fastmom.api import validation
-from fastmom.api.options import KEYWORDS
+from fastmom.solvers.options import ESTIMATORS
 from tests.problems import LAYOUTS
 
 N = 120
@@ -45,7 +45,7 @@ ARROW = types.SimpleNamespace(DataFrame=pa.table)
 each_library = pytest.mark.parametrize("library", [pd, pl, ARROW])
 
 
-@pytest.mark.parametrize("name", ["fit", *KEYWORDS])
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("kind", FRAMES)
 def test_mixed_frames_give_the_arrays_result(name, kind):
     function, frame = getattr(fastmom, name), FRAMES[kind]

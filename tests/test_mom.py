@@ -10,7 +10,7 @@ import fastmom
 from asv_benchmarks.benchmarks.mom_problems import LEVELS, NOISES, odd_noise, rare_level
 from asv_benchmarks.benchmarks.scenarios import make
 from asv_benchmarks.calibration.mom import CONTAMINATED, against_clean_fit
-from fastmom.solvers.mom.rules import SOLVERS
+from fastmom.solvers.options import SOLVERS
 from tests.problems import LAYOUTS
 
 pytestmark = pytest.mark.filterwarnings("error")

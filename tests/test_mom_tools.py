@@ -11,7 +11,7 @@ from sklearn.linear_model import Lasso, Ridge
 import fastmom
 from asv_benchmarks.benchmarks.scenarios import make
 from fastmom.solvers.mom.losses import C
-from fastmom.solvers.mom.rules import SOLVERS
+from fastmom.solvers.options import SOLVERS
 
 X, Y, COEF, INTERCEPT, BAD = make("decoy", 200, 40, 4, 0.1, 0)
 

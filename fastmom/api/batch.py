@@ -1,7 +1,6 @@
 """`fit_many`: thousands of problems in one call, with threads over the problems."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,10 +12,10 @@ from fastmom.api.alignment import check_aligned
 from fastmom.api.batch_inputs import Batch, check_batch, check_batch_options
 from fastmom.api.data import canonical_columns, thread_count, to_source
 from fastmom.api.estimators import estimator_name
-from fastmom.api.fit import fit
 from fastmom.api.fits import ARRAYS, Fits
 from fastmom.api.frames import column_names
 from fastmom.api.lazy import map_problems
+from fastmom.api.options import Shape
 from fastmom.api.result import check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
@@ -69,28 +68,27 @@ def fit_many(
     lists = rows if isinstance(rows, list | tuple) else ()
     masks = [one for one in lists if str(getattr(one, "dtype", "")).startswith("bool")]
     check_aligned(X, Y=Y, sample_weight=sample_weight, blocks=blocks, rows=masks)
-    names = column_names(X)
+    names, estimator = column_names(X), estimator_name(estimator)
     if any(map(validation.is_lazy, (X, Y, rows, sample_weight, blocks))):
         if progress:
             raise ValueError("progress is for local batches: with Dask, use Dask's own bar")
-        options = functools.partial(
-            check_batch_options, estimator, names, keywords, blocks is not None
-        )
+
+        def options(n: int, d: int) -> Any:  # lazy blocks are counted as each problem is solved
+            shape = Shape(n, d, 0 if blocks is None else n, names)
+            return check_batch_options(estimator, shape, keywords)
+
         arrays = map_problems(_solve_chunk, X, Y, rows, sample_weight, blocks, options, n_threads)
         return _to_fits(arrays, estimator, names)
     batch = check_batch(X, Y, rows, sample_weight, blocks)
-    options = check_batch_options(
-        estimator, names, keywords, blocks is not None, batch.most_rows, batch.X.shape[-1]
-    )
-    fits = _to_fits(_solve(batch, options, count, progress), estimator, names)
+    checked = check_batch_options(estimator, batch.shape, keywords)
+    fits = _to_fits(_solve(batch, checked, count, progress), estimator, names)
     if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
         check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
     return fits
 
 
-def _to_fits(arrays: Sequence[Any], estimator: Any, names: tuple[str, ...] | None) -> Fits:
-    name = "fit" if estimator in ("fit", fit) else estimator_name(estimator)
-    return Fits(**dict(zip(ARRAYS, arrays)), feature_names=names, estimator=name)
+def _to_fits(arrays: Sequence[Any], estimator: str, names: tuple[str, ...] | None) -> Fits:
+    return Fits(**dict(zip(ARRAYS, arrays)), feature_names=names, estimator=estimator)
 
 
 def _solve_chunk(

@@ -6,16 +6,14 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.data import check_weights, matrix
-from fastmom.api.estimators import estimator_name
-from fastmom.api.fit import fit, fit_options
+from fastmom.api.estimators import check_names
 from fastmom.api.frames import column_names
-from fastmom.api.labels import check_block_count, encode
-from fastmom.api.mom_options import check_mom_options, check_with_blocks
-from fastmom.api.options import check_options
+from fastmom.api.labels import count_labels, encode
+from fastmom.api.options import Shape, check_options
 from fastmom.jit import Array, frozen
 from fastmom.solvers.batch import ByRow
-from fastmom.solvers.convex.estimators import FORMS
-from fastmom.solvers.estimators import ConvexOptions, FitOptions
+from fastmom.solvers.estimators import TYPED
+from fastmom.solvers.options import CONVEX, ESTIMATORS
 
 
 class Batch(NamedTuple):
@@ -26,8 +24,10 @@ class Batch(NamedTuple):
     names: tuple[str, ...] | None
 
     @property
-    def most_rows(self) -> int:
-        return max(1, int(np.diff(self.starts).max()))
+    def shape(self) -> Shape:
+        """Of the largest problem. A smaller one that the keywords do not suit gets a status."""
+        most_rows = max(1, int(np.diff(self.starts).max()))
+        return Shape(most_rows, self.X.shape[-1], count_labels(self.by_row.blocks), self.names)
 
 
 def count_problems(x_shape: tuple[int, ...], y_shape: tuple[int, ...], n_lists: int | None) -> int:
@@ -67,7 +67,6 @@ def _blocks(blocks: Any, m: int, n: int) -> Array:
         return frozen(np.empty((1, 0), np.int64))
     codes = encode(blocks, "blocks")[1]
     check_row_shape(codes.shape, "blocks", m, n)
-    check_block_count(codes.ravel())
     return codes.reshape(-1, n)
 
 
@@ -110,31 +109,10 @@ def _indices(rows: Array, n: int) -> Array:
     return rows % n if low < 0 else rows
 
 
-def check_batch_options(
-    estimator: Any,
-    names: tuple[str, ...] | None,
-    keywords: dict[str, Any],
-    has_blocks: bool,
-    n: int,
-    d: int,
-) -> Any:
+def check_batch_options(estimator: str, shape: Shape, keywords: dict[str, Any]) -> Any:
     """The options for `solvers.estimators`, whose type stands for the estimator."""
-    if estimator is fit or (isinstance(estimator, str) and estimator == "fit"):
-        for name in keywords.keys() - {
-            "fit_intercept",
-            "random_state",
-            "keep",
-            "max_sparsity",
-            "coef_init",
-        }:
-            raise TypeError(f"fit takes no argument {name!r}")
-        return FitOptions(fit_options(d, names=names, **keywords))
-    name = estimator_name(estimator)
-    if name in FORMS and has_blocks:
-        raise TypeError(f"{name} takes no argument 'blocks'")
-    if name in FORMS:
-        return ConvexOptions(check_options(name, d, **keywords), *FORMS[name])
-    options = check_mom_options(name, n, d, **keywords)
-    if has_blocks:
-        check_with_blocks(options, n)
-    return options
+    family = ESTIMATORS[estimator].family
+    check_names(
+        estimator, [*keywords, "blocks"] if shape.n_labels and family == CONVEX else keywords
+    )
+    return TYPED[family](check_options(estimator, shape, **keywords))

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastmom.api.data import Data, check_data, run
-from fastmom.api.options import check_options
+from fastmom.api.options import options_for
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
-from fastmom.solvers.convex.estimators import FORMS, run_convex
+from fastmom.solvers.convex.estimators import run_convex
 from fastmom.solvers.options import Options
 from fastmom.solvers.tuning import slope_weights
 
@@ -28,8 +28,8 @@ def _fit(
     estimator: str, X: Any, y: Any, n_threads: Any, sample_weight: Any, **keywords: Any
 ) -> Fit:
     data = check_data(X, y, sample_weight)
-    options = data.attach(check_options(estimator, data.d, **keywords))
-    root, ranked = FORMS[estimator]
+    options = options_for(estimator, data, **keywords)
+    root, ranked = options.root, options.ranked
     long = options.max_iter > 0 or (ranked and len(data.source[0]) >= LONG_SLOPE_ENTRIES)
     solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
     check_status(solution.status, estimator, stacklevel=4, data=data)
@@ -46,6 +46,8 @@ def lasso(
     max_sparsity: int | None = None,
     sigma: float | None = None,
     penalty_factor: Any = None,
+    groups: Any = None,
+    positive: bool = False,
     coef_init: Any = None,
     max_iter: int | None = None,
     tol: float | None = None,
@@ -59,6 +61,9 @@ def lasso(
     Without `alpha`, the penalty follows the columns' standard deviations and is set by the theory,
     from the noise level `sigma` and the `sparsity`. The first is otherwise estimated by the
     square-root Lasso, and the second chosen by Lepski's rule, up to `max_sparsity`.
+
+    `groups` has a label for each column, or lists of indices, for the norm Σ √size·‖β_group‖₂.
+    `positive` keeps every coefficient non-negative.
 
     With `sample_weight`, ‖r‖²/n is the weighted mean of the squared residuals.
 
@@ -75,6 +80,8 @@ def sqrt_lasso(
     sparsity: int | None = None,
     max_sparsity: int | None = None,
     penalty_factor: Any = None,
+    groups: Any = None,
+    positive: bool = False,
     coef_init: Any = None,
     max_iter: int | None = None,
     tol: float | None = None,

@@ -11,14 +11,14 @@ import numpy as np
 from fastmom.api import validation
 from fastmom.api.block_means import block_median, mean_squares
 from fastmom.api.data import Data, check_data
+from fastmom.api.estimators import passed_options
 from fastmom.api.mom_driver import Setting, drive, fit_setting
-from fastmom.api.mom_options import mom_options_for
 from fastmom.jit import Array
 from fastmom.kernels import norm_value
 from fastmom.solvers.design import combine, raw_design
 from fastmom.solvers.mom.losses import C
-from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
+from fastmom.solvers.options import Options
 from fastmom.solvers.standardize import LIMIT
 
 BEST_RESPONSES = 3  # turns of fitting the rival's coefficients, then its noise level
@@ -86,7 +86,7 @@ def minmax_criterion(
     coef, sigma = validation.vector(coef, "coef", data.d), validation.number(sigma, "sigma")
     intercept = validation.number(intercept, "intercept", -math.inf, above=True)
     keywords.update(alpha=alpha, n_blocks=n_blocks, sigma_max=sigma_max)
-    options = mom_options_for("mom_sqrt_lasso", data, **keywords)
+    options = passed_options("mom_sqrt_lasso", data, **keywords)
 
     def search(setting: Setting) -> float:
         return _best_rival(data, setting, options, keywords, coef, intercept, sigma)
@@ -97,7 +97,7 @@ def minmax_criterion(
 def _best_rival(
     data: Data,
     setting: Setting,
-    options: MomOptions,
+    options: Options,
     keywords: dict[str, Any],
     coef: Array,
     intercept: float,
@@ -114,7 +114,7 @@ def _best_rival(
                 np.nan_to_num((data.y - fitted - intercept) / unit, nan=LIMIT), -LIMIT, LIMIT
             )
 
-    rng = np.random.default_rng(options.common.seed)
+    rng = np.random.default_rng(options.seed)
     order = rng.permutation(data.n) if options.shuffle else np.arange(data.n)
     penalty = new_penalty(first.penalty_factor, options, setting.problem(options).size)
     own = residual(coef, intercept)
@@ -143,6 +143,6 @@ def _best_rival(
         if turn < BEST_RESPONSES:  # at a fixed χ, T is a MOM Lasso's objective
             level = first.alpha * unit * C * total / (2 * (C + (contest.sigma - chi) / total))
             keywords.update(alpha=level, penalty_weights=first.penalty_weights)
-            response = mom_options_for("mom_lasso", data, **keywords)
+            response = passed_options("mom_lasso", data, **keywords)
             rival = fit_setting("mom_lasso", data, setting, response)
     return float(best)

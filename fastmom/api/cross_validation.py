@@ -9,16 +9,15 @@ import numpy as np
 from fastmom.api import validation
 from fastmom.api.block_means import block_median, mean_squares
 from fastmom.api.data import Data, check_data
-from fastmom.api.estimators import estimator_name
+from fastmom.api.estimators import estimator_name, passed_options
 from fastmom.api.mom_driver import Setting, drive, fit_setting, warm_path
-from fastmom.api.mom_options import mom_options_for
 from fastmom.api.result import Fit, check_status
 from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
 from fastmom.solvers.mom.blocking import chosen_count, thinned_count
-from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.mom.planning import ROUGH_TOL, choose_plan, plan_for
 from fastmom.solvers.mom.problem import Problem, pilot_problem
+from fastmom.solvers.options import MOM, Options
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.status import NOT_CONVERGED, OK
 from fastmom.solvers.tuning import MIN_BLOCKS, block_count
@@ -45,7 +44,7 @@ class _Contest(NamedTuple):
 
     problem: Problem
     response: Response
-    options: MomOptions
+    options: Options
     folds: Array  # of each row
     orders: list[Array]  # of the rows that are scored
     score_blocks: int
@@ -66,7 +65,7 @@ class _Contest(NamedTuple):
             share = thinned_count(count, len(rows), n, MIN_BLOCKS)
             plan = plan_for(problem, response, options, rows, share, 1, math.nan)
             tol = max(plan.tol, ROUGH_TOL * (share > 1))
-            plan = plan._replace(tol=tol, max_iter=options.common.max_iter or FOLD_ITERATIONS)
+            plan = plan._replace(tol=tol, max_iter=options.max_iter or FOLD_ITERATIONS)
             paths[k] = warm_path(problem, plan, alphas, response)
         scores, residual = [], np.empty(n)
         for step, outcomes in enumerate(zip(*paths.values())):
@@ -79,10 +78,10 @@ class _Contest(NamedTuple):
 
 
 def _contest(
-    problem: Problem, response: Response, options: MomOptions, n_folds: int, fraction: float
+    problem: Problem, response: Response, options: Options, n_folds: int, fraction: float
 ) -> _Contest:
     """The caller's blocks go into folds whole. Gross rows and bad blocks are not scored."""
-    rng, n, labels = np.random.default_rng(options.common.seed), len(problem.y), problem.labels
+    rng, n, labels = np.random.default_rng(options.seed), len(problem.y), problem.labels
     units = np.unique(labels, return_inverse=True)[1] if len(labels) else np.arange(n)
     folds = (rng.permutation(units.max() + 1) % n_folds)[units]
     scored = np.flatnonzero(~problem.unfit)
@@ -92,10 +91,9 @@ def _contest(
     )
 
 
-def _default_alphas(setting: Setting, options: MomOptions) -> Array:
+def _default_alphas(setting: Setting, options: Options) -> Array:
     """A grid around the theory's penalty, for the factors of `Setting.in_callers_units`."""
-    common = options.common._replace(sparsity=0 if is_ranked(options) else 1)
-    options = options._replace(common=common)
+    options = options._replace(sparsity=0 if options.ranked else 1)
     problem = setting.problem(options)
     loss = choose_plan(problem, setting.response, options).loss
     steps = np.arange(TALL_STEPS if problem.size > 2 * len(problem.start) else WIDE_STEPS)
@@ -103,14 +101,14 @@ def _default_alphas(setting: Setting, options: MomOptions) -> Array:
 
 
 def _table(
-    setting: Setting, options: MomOptions, alphas: Array, counts: list[int], own: bool, n_folds: int
+    setting: Setting, options: Options, alphas: Array, counts: list[int], own: bool, n_folds: int
 ) -> tuple[list[int], Array]:
     """The block counts and the scores. Unless the grid is the caller's `own`, it may end early.
 
     With nothing of the caller's to compare, many rows are first thinned to a sample.
     """
     whole, fraction = setting.problem(options), np.nan_to_num(options.max_outlier_fraction)
-    problem = whole if own or counts else pilot_problem(whole, options.common.seed)
+    problem = whole if own or counts else pilot_problem(whole, options.seed)
     n, m, d = len(whole.y), len(problem.y), len(whole.start)
     sparsity = int(np.count_nonzero(setting.start.coef)) or 1
     counts = counts or [
@@ -165,7 +163,7 @@ def cross_validate(
     further share `max_outlier_fraction`. The caller's `blocks` are held out whole. The other
     keywords are the estimator's.
     """
-    data, estimator = check_data(X, y, sample_weight, blocks), estimator_name(estimator)
+    data, estimator = check_data(X, y, sample_weight, blocks), estimator_name(estimator, [MOM])
     for name in ("alpha", "sparsity"):
         if name in keywords:
             raise TypeError(f"cross_validate takes no argument {name!r}: it chooses from `alphas`")
@@ -174,7 +172,7 @@ def cross_validate(
     n_folds, counts = validation.integer(n_folds, "n_folds", 2), _block_counts(n_blocks, data)
     own = None if alphas is None else _own_alphas(alphas)
     keywords.update(max_outlier_fraction=max_outlier_fraction, alpha=None if own is None else 1.0)
-    options = mom_options_for(estimator, data, **keywords)
+    options = passed_options(estimator, data, **keywords)
 
     def job(setting: Setting) -> CrossValidatedFit:
         grid = _default_alphas(setting, options) if own is None else own
@@ -182,7 +180,7 @@ def cross_validate(
         tried, scores = _table(setting, given, grid, counts, own is not None, n_folds)
         row, column = np.unravel_index(scores.argmin(), scores.shape)
         best = given._replace(
-            common=given.common._replace(alpha=float(grid[column])),
+            alpha=float(grid[column]),
             n_blocks=0 if len(data.blocks) else tried[row],
             max_outlier_fraction=math.nan,
         )

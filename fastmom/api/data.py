@@ -10,7 +10,7 @@ from fastmom import guards
 from fastmom.api import validation
 from fastmom.api.alignment import check_aligned
 from fastmom.api.frames import column_names
-from fastmom.api.labels import check_block_count, encode
+from fastmom.api.labels import encode
 from fastmom.jit import Array, frozen
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE
 from fastmom.solvers.batches import Verdict
@@ -49,7 +49,7 @@ class Data(NamedTuple):
 
     def attach(self, options: Options) -> Options:
         """`options` with the weights and the blocks of these rows."""
-        if len(self.sample_weight) == len(self.blocks) == 0:
+        if self.sample_weight is options.sample_weight and self.blocks is options.blocks:
             return options
         return options._replace(sample_weight=self.sample_weight, blocks=self.blocks)
 
@@ -156,10 +156,7 @@ def check_data(X: Any, y: Any, sample_weight: Any = None, blocks: Any = None) ->
                 f"blocks must have a label for each of {n} rows, got shape {codes.shape}"
             )
     data = Data(to_source(X), frozen(y), n, d, names, weights, codes.ravel(), block_labels=labels)
-    data = data.positive_part()
-    if blocks is not None:
-        check_block_count(data.blocks)
-    return data
+    return data.positive_part()
 
 
 def thread_count(n_threads: Any) -> int:

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmom.api import validation
-from fastmom.api.column_choice import column_indices
 from fastmom.api.data import Data, check_data, run
 from fastmom.api.fit_blocks import fit_by_blocks
-from fastmom.api.options import CHECKS
+from fastmom.api.options import options_for
 from fastmom.api.prediction_errors import quantile_table
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
-from fastmom.jit import frozen
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import RobustFit, fit_source
 from fastmom.solvers.status import NOT_CONVERGED, OK
@@ -60,8 +57,14 @@ def fit(
     Fit, whose `mom` is the raw MOM estimate and whose `trusted` flags the rows of the refit.
     """
     data = check_data(X, y, sample_weight, blocks)
-    options = fit_options(
-        data.d, fit_intercept, random_state, keep, max_sparsity, coef_init, data.names
+    options = options_for(
+        "fit",
+        data,
+        fit_intercept=fit_intercept,
+        random_state=random_state,
+        keep=keep,
+        max_sparsity=max_sparsity,
+        coef_init=coef_init,
     )
     by_row = functools.partial(_fit_rows, options=options, n_threads=n_threads)
     result = restore_rows(fit_by_blocks(by_row, data, options, n_threads), data)
@@ -97,29 +100,3 @@ def _statistics(found: RobustFit, data: Data, centered: bool) -> dict[str, Any]:
         "r_squared": 1.0 - float(score.dot(score)) / total if total > 1.0 else None,
         "error_quantiles": quantile_table(found.held_out[plausible], weights),
     }
-
-
-def fit_options(
-    n_cols: int,
-    fit_intercept: Any = True,
-    random_state: Any = 0,
-    keep: Any = None,
-    max_sparsity: Any = None,
-    coef_init: Any = None,
-    names: tuple[str, ...] | None = None,
-) -> Options:
-    """Check the keywords of `fit`. The columns to keep get a `penalty_factor` of 0."""
-    given = {}
-    if max_sparsity is not None:
-        given["max_sparsity"] = CHECKS["max_sparsity"](max_sparsity, "max_sparsity", n_cols)
-    if coef_init is not None:
-        given["coef_init"] = CHECKS["coef_init"](coef_init, "coef_init", n_cols)
-    if keep is not None:
-        kept, factors = column_indices(keep, "keep", n_cols, names), np.ones(n_cols)
-        if len(kept) > given.get("max_sparsity", n_cols):
-            raise ValueError(f"keep has {len(kept)} columns but max_sparsity is {max_sparsity}")
-        factors[kept] = 0.0
-        given["penalty_factor"] = frozen(factors)
-    return Options(
-        validation.flag(fit_intercept, "fit_intercept"), validation.seed(random_state), **given
-    )

@@ -22,7 +22,6 @@ def fit_by_blocks(
     """`fit_rows` fits the rows that it is given, under their weights."""
     if len(data.blocks) == 0:
         return fit_rows(data)
-    options = data.attach(options)
     weights, changed = balanced_weights(data.blocks, data.sample_weight)
     fit = fit_rows(data._replace(sample_weight=weights))
 

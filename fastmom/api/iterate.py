@@ -8,9 +8,8 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.data import check_data
-from fastmom.api.estimators import estimator_name
+from fastmom.api.estimators import estimator_name, passed_options
 from fastmom.api.mom_driver import Setting, drive
-from fastmom.api.mom_options import mom_options_for
 from fastmom.jit import Array, frozen
 from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
 from fastmom.kernels.matrix import SPARSE, Matrix
@@ -21,6 +20,7 @@ from fastmom.solvers.mom.problem import Plan, Problem
 from fastmom.solvers.mom.rounds import full_coef, refresh, set_up
 from fastmom.solvers.mom.rules import ADMM, SUBGRADIENT, Stepper, take_step
 from fastmom.solvers.mom.working_set import WorkingSet, regroup
+from fastmom.solvers.options import MOM
 from fastmom.solvers.solution import to_caller_units
 from fastmom.solvers.standardize import Response
 
@@ -138,8 +138,8 @@ def iterate(
                 raise ValueError(f"give prox or {name}, not both: prox sets the whole penalty")
         # A sorted norm makes the solver give all columns one unit, which a prox needs too.
         keywords["penalty_weights"] = frozen(np.ones(data.d))
-    options = mom_options_for(
-        estimator_name(estimator), data, alpha=alpha, n_blocks=n_blocks, **keywords
+    options = passed_options(
+        estimator_name(estimator, [MOM]), data, alpha=alpha, n_blocks=n_blocks, **keywords
     )
 
     def prepare(shared: Setting) -> _Run:

@@ -6,7 +6,6 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.jit import Array, frozen
-from fastmom.solvers.tuning import MIN_BLOCKS
 
 
 def encode(value: Any, name: str) -> tuple[Array, Array]:
@@ -24,9 +23,5 @@ def encode(value: Any, name: str) -> tuple[Array, Array]:
     return distinct, frozen(codes.astype(np.int64).reshape(labels.shape))
 
 
-def check_block_count(codes: Array) -> None:
-    if (count := np.count_nonzero(np.bincount(codes))) < MIN_BLOCKS:
-        raise ValueError(
-            f"blocks must name at least {MIN_BLOCKS} blocks, so that the good ones can outvote a "
-            f"bad one, got {count}"
-        )
+def count_labels(codes: Array) -> int:
+    return int(np.count_nonzero(np.bincount(codes.ravel()))) if codes.size else 0

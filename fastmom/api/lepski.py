@@ -8,12 +8,13 @@ import numpy as np
 from fastmom.api import validation
 from fastmom.api.data import check_data, run
 from fastmom.api.estimators import estimator_name, named_estimator
+from fastmom.api.options import options_for
 from fastmom.api.result import check_status
 from fastmom.jit import Array
-from fastmom.solvers.convex.estimators import FORMS, convex_columns
+from fastmom.solvers.convex.estimators import convex_columns
 from fastmom.solvers.convex.scaling import plain_response
 from fastmom.solvers.design import Source, raw_design
-from fastmom.solvers.options import Options
+from fastmom.solvers.options import CONVEX, ESTIMATORS, MOM, Options
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid
 from fastmom.solvers.workspace import cached_columns
 
@@ -34,19 +35,17 @@ def lepski(
     pair of them. Coefficients are compared on the columns' scales. `sample_weight` is passed on.
     """
     if not callable(estimator):
-        estimator = named_estimator(estimator_name(estimator))
+        estimator = named_estimator(estimator_name(estimator, (CONVEX, MOM)))
     data = check_data(X, y, sample_weight)
     if sample_weight is not None:
         keywords["sample_weight"] = sample_weight
-    bound = 0 if max_sparsity is None else validation.integer(max_sparsity, "max_sparsity", 1)
-    centered = validation.flag(keywords.get("fit_intercept", True), "fit_intercept")
-    seed = validation.seed(keywords.get("random_state", 0))
-    least_squares = any(estimator is named_estimator(name) for name in FORMS)
-    column_scales, y_scale = run(
-        _scales, data, 1, least_squares, data.attach(Options(centered, seed))
-    )
+    # The caller's own estimator gets the robust scales of `fit`.
+    name = next((name for name in ESTIMATORS if estimator is named_estimator(name)), "fit")
+    shared = {key: keywords[key] for key in ("fit_intercept", "random_state") if key in keywords}
+    options = options_for(name, data, max_sparsity=max_sparsity, **shared)
+    column_scales, y_scale = run(_scales, data, 1, options)
     size = data.effective_size()
-    grid = sparsity_grid(size, data.d, 0, bound)
+    grid = sparsity_grid(size, data.d, 0, options.max_sparsity)
     results = [estimator(X, y, sparsity=int(sparsity), **keywords) for sparsity in grid]
     coefs, sigmas = map(np.array, zip(*(_coef_and_sigma(result, data.d) for result in results)))
     unit = sigmas.max() or y_scale  # the rule has no units, and this keeps its squares in range
@@ -54,14 +53,9 @@ def lepski(
 
 
 def _scales(
-    source: Source,
-    y: Array,
-    threads: int | None,
-    stop: Array,
-    least_squares: bool,
-    options: Options,
+    source: Source, y: Array, threads: int | None, stop: Array, options: Options
 ) -> tuple[Array, float]:
-    design = raw_design(source, threads, stop)
+    design, least_squares = raw_design(source, threads, stop), options.family == CONVEX
     columns = (
         convex_columns(design, options) if least_squares else cached_columns(design, options, None)
     )

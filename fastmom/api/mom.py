@@ -4,7 +4,7 @@ from typing import Any
 
 from fastmom.api.data import check_data
 from fastmom.api.mom_driver import drive, fit_setting
-from fastmom.api.mom_options import mom_options_for
+from fastmom.api.options import options_for
 from fastmom.api.result import Fit, check_status
 from fastmom.api.row_weights import restore_rows
 from fastmom.solvers.status import NOT_CONVERGED, OK
@@ -14,7 +14,7 @@ def _fit(
     estimator: str, X: Any, y: Any, n_threads: Any, sample_weight: Any, blocks: Any, **keywords: Any
 ) -> Fit:
     data = check_data(X, y, sample_weight, blocks)
-    options = mom_options_for(estimator, data, **keywords)
+    options = options_for(estimator, data, **keywords)
     fit = drive(
         lambda setting: fit_setting(estimator, data, setting, options), data, n_threads, options
     )

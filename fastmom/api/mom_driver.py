@@ -10,11 +10,11 @@ from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.jit import Array, frozen
 from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.mom.estimators import conclude, start_for
-from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import theory_weights
 from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.mom.problem import Plan, Problem, Start, new_problem
 from fastmom.solvers.mom.rounds import Outcome, solve
+from fastmom.solvers.options import Options
 from fastmom.solvers.standardize import Response, standardize_response
 from fastmom.solvers.status import NOT_CONVERGED
 from fastmom.solvers.units import recorded_factors
@@ -29,23 +29,21 @@ class Setting(NamedTuple):
     response: Response
     start: Start
 
-    def problem(self, options: MomOptions) -> Problem:
+    def problem(self, options: Options) -> Problem:
         return new_problem(self.start, self.response, options)
 
-    def in_callers_units(self, options: MomOptions) -> MomOptions:
+    def in_callers_units(self, options: Options) -> Options:
         """The same penalty at α = 1, as the caller would have to give it."""
-        common = options.common
-        factors = frozen(recorded_factors(self.start.design.Z, common))
-        return options._replace(common=common._replace(alpha=1.0, penalty_factor=factors))
+        factors = frozen(recorded_factors(self.start.design.Z, options))
+        return options._replace(alpha=1.0, penalty_factor=factors)
 
 
-def drive(job: Callable[[Setting], T], data: Data, n_threads: Any, options: MomOptions) -> T:
+def drive(job: Callable[[Setting], T], data: Data, n_threads: Any, options: Options) -> T:
     """Standardise, find the robust start, and call `job`, all under the guards of `data.run`."""
 
     def solver(source: Source, y: Array, threads: int | None, stop: Array) -> T:
-        common = options.common
-        columns = cached_columns(raw_design(source, threads, stop), common, None)
-        response = standardize_response(y, common.fit_intercept, common.seed)
+        columns = cached_columns(raw_design(source, threads, stop), options, None)
+        response = standardize_response(y, options.fit_intercept, options.seed)
         check_status(columns.status or response.status, "")
         return job(Setting(response, start_for(columns, response, options)))
 
@@ -60,16 +58,14 @@ def warm_path(problem: Problem, plan: Plan, alphas: Array, response: Response) -
         yield outcome
 
 
-def sorted_weights(problem: Problem, options: MomOptions) -> Array | None:
+def sorted_weights(problem: Problem, options: Options) -> Array | None:
     """Those of the sorted-ℓ1 norm, if that is the penalty."""
-    if len(given := options.common.penalty_weights):
+    if len(given := options.penalty_weights):
         return np.array(given)
-    return (
-        theory_weights(problem.size, len(problem.start), options.common) if options.ranked else None
-    )
+    return theory_weights(problem.size, len(problem.start), options) if options.ranked else None
 
 
-def fit_setting(estimator: str, data: Data, setting: Setting, options: MomOptions) -> Fit:
+def fit_setting(estimator: str, data: Data, setting: Setting, options: Options) -> Fit:
     """Solve from the robust start. It does not warn, and knows only the rows of `data`."""
     response, problem = setting.response, setting.problem(options)
     plan = choose_plan(problem, response, options)

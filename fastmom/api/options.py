@@ -1,68 +1,96 @@
-"""From the keywords of a named estimator to checked `Options`."""
+"""From the Python values of an estimator's keywords to checked `Options`."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastmom.api import validation
+from fastmom.api.column_choice import column_indices, in_column_order
+from fastmom.api.data import Data
+from fastmom.api.labels import count_labels, encode
 from fastmom.jit import Array, frozen
-from fastmom.solvers.options import Options
+from fastmom.solvers.option_checks import find_fault
+from fastmom.solvers.options import ESTIMATORS, FIELDS, KINDS, NO_VALUES, SOLVERS, Options
+
+_SMALLEST = -(2**63)
 
 
-def _non_negative(value: Any, name: str, n_cols: int) -> Array:
-    values = validation.vector(value, name, n_cols)
-    if values.min() < 0:
-        raise ValueError(f"{name} must not be negative, got {values.min()}")
-    return frozen(values)
+class Shape(NamedTuple):
+    """All that the keywords need to know of the data."""
+
+    n_rows: int
+    n_cols: int
+    n_labels: int = 0  # of the caller's blocks
+    names: tuple[str, ...] | None = None
 
 
-def _sorted_weights(value: Any, name: str, n_cols: int) -> Array:
-    weights = _non_negative(value, name, n_cols)
-    if (weights[1:] > weights[:-1]).any():
-        raise ValueError(f"{name} must be non-increasing")
-    return weights
+def _real(value: Any, name: str, shape: Shape) -> float:
+    value = validation.real(value, name)
+    return -1.0 if math.isnan(value) else value
 
 
-# By field of `Options`: (value, name, columns of X) -> the checked value.
-CHECKS: dict[str, Callable[[Any, str, int], Any]] = {
-    "alpha": lambda value, name, d: validation.number(value, name),
-    "sparsity": lambda value, name, d: validation.integer(value, name, 1, d),
-    "max_sparsity": lambda value, name, d: validation.integer(value, name, 1),
-    "sigma": lambda value, name, d: validation.number(value, name),
-    "penalty_factor": _non_negative,
-    "penalty_weights": _sorted_weights,
-    "coef_init": lambda value, name, d: frozen(validation.vector(value, name, d)),
-    "max_iter": lambda value, name, d: validation.integer(value, name, 1),
-    "tol": lambda value, name, d: validation.number(value, name),
+def _by_column(value: Any, name: str, shape: Shape) -> Array:
+    return frozen(validation.vector(in_column_order(value, name, shape.names), name, shape.n_cols))
+
+
+def _by_rank(value: Any, name: str, shape: Shape) -> Array:
+    if isinstance(value, str) and value == "auto":
+        return NO_VALUES
+    return frozen(validation.vector(value, name, shape.n_cols))
+
+
+def _labels(value: Any, name: str, shape: Shape) -> Array:
+    """From a label for each column, or from lists of column indices."""
+    value, d = validation.unmasked(in_column_order(value, name, shape.names), name), shape.n_cols
+    if isinstance(value, list | tuple) and len(value) and all(np.ndim(v) == 1 for v in value):
+        columns = validation.vector(np.concatenate(value), name)
+        if not np.array_equal(np.sort(columns), np.arange(d)):
+            raise ValueError(f"{name} must list each of the {d} columns exactly once")
+        value = np.repeat(np.arange(len(value)), [len(v) for v in value])[np.argsort(columns)]
+    codes = encode(value, name)[1]
+    return codes.ravel() if codes.shape in ((d,), (d, 1)) else frozen(np.full(1, -1))
+
+
+def _kept(value: Any, name: str, shape: Shape) -> Array:
+    factors = np.ones(shape.n_cols)
+    factors[column_indices(value, name, shape.n_cols, shape.names)] = 0.0
+    return frozen(factors)
+
+
+# By kind: (value, keyword, shape) -> the field. What would read as "not given" becomes negative.
+_CONVERTERS: dict[str, Callable[[Any, str, Shape], Any]] = {
+    "flag": lambda value, name, _: validation.flag(value, name),
+    "count": lambda value, name, _: validation.integer(value, name, _SMALLEST) or -1,
+    "real": _real,
+    "by_column": _by_column,
+    "by_rank": _by_rank,
+    "labels": _labels,
+    "kept": _kept,
+    "solver": lambda value, name, _: SOLVERS.index(value) if str(value) in SOLVERS else -1,
+    "seed": lambda value, name, _: validation.seed(value),
 }
 
-_COMMON = frozenset({"alpha", "sparsity", "penalty_factor", "coef_init", "max_iter", "tol"})
-# What each estimator takes, besides `fit_intercept`, `random_state` and `n_threads`.
-KEYWORDS = {
-    "lasso": _COMMON | {"max_sparsity", "sigma"},
-    "sqrt_lasso": _COMMON | {"max_sparsity"},
-    "slope": _COMMON | {"penalty_weights", "sigma"},
-    "sqrt_slope": _COMMON | {"penalty_weights"},
-    # `mom_options` checks the keywords that only these two have.
-    "mom_lasso": _COMMON | {"max_sparsity", "penalty_weights", "sigma"},
-    "mom_sqrt_lasso": _COMMON | {"max_sparsity", "penalty_weights"},
-}
+
+def check_options(estimator: str, shape: Shape, **keywords: Any) -> Options:
+    """Convert and judge keywords of this estimator. None stands for "not given"."""
+    fields = {
+        FIELDS.get(name, name): _CONVERTERS[KINDS[name]](value, name, shape)
+        for name, value in keywords.items()
+        if value is not None or KINDS[name] in ("flag", "seed")
+    }
+    if "penalty_weights" in fields:
+        fields["ranked"] = True
+    options = ESTIMATORS[estimator]._replace(**fields)
+    if fault := find_fault(options, shape.n_rows, shape.n_cols, shape.n_labels):
+        value = keywords.get(fault.split()[0])
+        got = "" if value is None else f", got {value!s:.60}"
+        raise ValueError(fault.format(**shape._asdict()) + got)
+    return options
 
 
-def check_options(
-    estimator: str, n_cols: int, fit_intercept: Any = True, random_state: Any = 0, **keywords: Any
-) -> Options:
-    """Check the keywords of the estimator with this name. None stands for "not given"."""
-    if estimator not in KEYWORDS:
-        raise ValueError(f"estimator must be one of {', '.join(KEYWORDS)}, got {estimator!r}")
-    given = {}
-    for name, value in keywords.items():
-        if name not in KEYWORDS[estimator]:
-            raise TypeError(f"{estimator} takes no argument {name!r}")
-        if value is not None:
-            given[name] = CHECKS[name](value, name, n_cols)
-    if "alpha" in given and "sparsity" in given:
-        raise ValueError("give alpha or sparsity, not both: sparsity sets the penalty")
-    if "penalty_weights" in given and "sparsity" in given and not estimator.startswith("mom"):
-        raise ValueError("give penalty_weights or sparsity, not both: sparsity sets the weights")
-    fit_intercept = validation.flag(fit_intercept, "fit_intercept")
-    return Options(fit_intercept, validation.seed(random_state), **given)
+def options_for(estimator: str, data: Data, **keywords: Any) -> Options:
+    """`check_options`, with the weights and the blocks of `data`."""
+    shape = Shape(data.n, data.d, count_labels(data.blocks), data.names)
+    return data.attach(check_options(estimator, shape, **keywords))

@@ -11,19 +11,15 @@ import numpy as np
 from fastmom.api import validation
 from fastmom.api.convex import recorded_weights
 from fastmom.api.data import INTERRUPTIBLE_ENTRIES, Data, check_data, run
-from fastmom.api.estimators import estimator_name
+from fastmom.api.estimators import estimator_name, passed_options
 from fastmom.api.mom_driver import Setting, drive, sorted_weights, warm_path
-from fastmom.api.mom_options import mom_options_for
-from fastmom.api.options import check_options
 from fastmom.api.path_steps import column_scales, convex_path, robust_top, scales_of
 from fastmom.api.result import check_status
 from fastmom.jit import Array
 from fastmom.solvers import status
-from fastmom.solvers.convex.estimators import FORMS
 from fastmom.solvers.mom.estimators import conclude
-from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.planning import choose_plan
-from fastmom.solvers.options import penalty_given
+from fastmom.solvers.options import CONVEX, ESTIMATORS, MOM, Options, penalty_given
 
 MAX_ALPHAS = 100_000
 
@@ -63,16 +59,13 @@ def path(
     Without `alphas`, the penalty follows the columns' scales, and `n_alphas` values fall
     geometrically from the least that gives no coefficients to `min_ratio` times that.
     """
-    name = estimator_name(estimator)
-    data = check_data(X, y, sample_weight, None if name in FORMS else keywords.pop("blocks", None))
+    name = estimator_name(estimator, (CONVEX, MOM))
+    robust = ESTIMATORS[name].family == MOM
+    data = check_data(X, y, sample_weight, keywords.pop("blocks", None) if robust else None)
     for keyword in ("alpha", "sparsity", "max_sparsity", "sigma"):
         if keywords.get(keyword) is not None:
             raise TypeError(f"path takes no argument {keyword!r}: alphas set the penalty")
-    if name in FORMS:
-        options, form = data.attach(check_options(name, data.d, **keywords)), FORMS[name]
-    else:
-        robust = mom_options_for(name, data, **keywords)
-        options = robust.common
+    options = passed_options(name, data, **keywords)
     n_alphas = validation.integer(n_alphas, "n_alphas", 1, MAX_ALPHAS)
     min_ratio = validation.number(min_ratio, "min_ratio", 0.0, 1.0, above=True)
     if alphas is None:
@@ -81,14 +74,14 @@ def path(
         shares, options = validation.vector(alphas, "alphas").copy(), options._replace(alpha=1.0)
         if shares.min() < 0:
             raise ValueError(f"alphas must not be negative, got {shares.min()}")
-    if name not in FORMS:
-        robust = robust._replace(common=options)
-        job = functools.partial(_robust_path, name, data, options=robust, alphas=shares)
-        result = drive(job, data, n_threads, robust)
+    if robust:
+        job = functools.partial(_robust_path, name, data, options=options, alphas=shares)
+        result = drive(job, data, n_threads, options)
     else:
-        long = form[1] or len(shares) * len(data.source[0]) >= INTERRUPTIBLE_ENTRIES
+        form = options.root, options.ranked
+        long = options.ranked or len(shares) * len(data.source[0]) >= INTERRUPTIBLE_ENTRIES
         fields = run(convex_path, data, n_threads, options, form, shares, long=long)
-        weights = recorded_weights(options, data) if form[1] else None
+        weights = recorded_weights(options, data) if options.ranked else None
         scale = fields[-1]  # the library's own penalty follows the scales
         if penalty_given(options) or len(options.penalty_factor):
             scale = run(column_scales, data, n_threads, options)
@@ -97,14 +90,12 @@ def path(
     return result
 
 
-def _robust_path(
-    name: str, data: Data, setting: Setting, options: MomOptions, alphas: Array
-) -> Path:
+def _robust_path(name: str, data: Data, setting: Setting, options: Options, alphas: Array) -> Path:
     """Without `alpha` in the options, `alphas` are shares of the largest.
 
     The robust start's verdict on the rows holds at every penalty.
     """
-    if math.isnan(options.common.alpha):
+    if math.isnan(options.alpha):
         alphas = alphas * robust_top(setting, options)
         options = setting.in_callers_units(options)
     response, problem = setting.response, setting.problem(options)

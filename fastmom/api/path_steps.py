@@ -22,7 +22,6 @@ from fastmom.solvers.convex.problem import Problem, correlations, new_problem, u
 from fastmom.solvers.convex.rounds import solve_path
 from fastmom.solvers.convex.scaling import deviation_columns, plain_response
 from fastmom.solvers.design import Design, Source, raw_design
-from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.mom.problem import fit_weights
 from fastmom.solvers.options import Options
 from fastmom.solvers.standardize import Columns, Response
@@ -105,14 +104,14 @@ def convex_path(
     return arrays
 
 
-def robust_top(setting: Setting, options: MomOptions) -> float:
+def robust_top(setting: Setting, options: Options) -> float:
     """The largest α of a MOM path: that of least squares without the gross rows, and a margin."""
     robust, start = setting
-    common = options.common._replace(sample_weight=fit_weights(options.common, start.unfit))
-    response = plain_response(frozen(robust.values), common.fit_intercept, common.sample_weight)
     size = setting.problem(options).size
-    problem = new_problem(start.design, response, common, is_ranked(options), size)
-    top = TOP_MARGIN * _largest_alpha(problem, common, options.root)
+    options = options._replace(sample_weight=fit_weights(options, start.unfit))
+    response = plain_response(frozen(robust.values), options.fit_intercept, options.sample_weight)
+    problem = new_problem(start.design, response, options, options.ranked, size)
+    top = TOP_MARGIN * _largest_alpha(problem, options, options.root)
     return top * (1.0 if options.root else robust.scale * response.scale)
 
 

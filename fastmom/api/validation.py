@@ -109,15 +109,19 @@ def integer(value: Any, name: str, low: int, high: int = 2**63 - 1) -> int:
     return value
 
 
-def number(
-    value: Any, name: str, low: float = 0.0, high: float = math.inf, above: bool = False
-) -> float:
-    """A real number in [low, high), or in (low, high) with `above`."""
+def real(value: Any, name: str) -> float:
     if type(value) is not float and (
         isinstance(value, bool) or not isinstance(value, numbers.Real)
     ):
         raise TypeError(f"{name} must be a real number, got {value!r}")
-    value = float(value)
+    return float(value)
+
+
+def number(
+    value: Any, name: str, low: float = 0.0, high: float = math.inf, above: bool = False
+) -> float:
+    """A real number in [low, high), or in (low, high) with `above`."""
+    value = real(value, name)
     if not (low < value < high or (value == low and not above)):
         bounds = f"{'above' if above else 'at least'} {low:g}"
         bounds += " and finite" if high == math.inf else f" and below {high:g}"

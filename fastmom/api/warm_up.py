@@ -9,13 +9,12 @@ from fastmom.api import validation
 from fastmom.api.batch import fit_many
 from fastmom.api.data import THREADED_ENTRIES, thread_count
 from fastmom.api.estimators import estimator_name, named_estimator
-from fastmom.api.fit import fit
-from fastmom.api.options import KEYWORDS
 from fastmom.api.order_statistics import median, median_of_means, prox_sorted_l1
+from fastmom.solvers.options import ESTIMATORS
 
 
 def warm_up(
-    estimators: Iterable[Any] = ("fit", *KEYWORDS),
+    estimators: Iterable[Any] = tuple(ESTIMATORS),
     dtypes: Iterable[Any] = (np.float64,),
     *,
     batches: bool = True,
@@ -27,7 +26,7 @@ def warm_up(
     as have `fit_many` (`batches`) and large problems with `n_threads` above 1.
     """
     functions = [
-        fit if estimator in (fit, "fit") else named_estimator(estimator_name(estimator))
+        named_estimator(estimator_name(estimator))
         for estimator in ([estimators] if isinstance(estimators, str) else estimators)
     ]
     batches, n_threads = validation.flag(batches, "batches"), thread_count(n_threads)

@@ -1,6 +1,5 @@
 """From whatever a compiled caller passes to the few types that the solvers are compiled for."""
 
-import math
 from typing import Any
 
 import numba
@@ -10,9 +9,6 @@ from fastmom.jit import Array, by_type, frozen, routine
 from fastmom.solvers import status
 from fastmom.solvers.design import Source, dense_source
 from fastmom.solvers.estimators import solve_sample
-from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.mom.rules import CD, SOLVERS
-from fastmom.solvers.options import Options
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.weights import Sample
 from fastmom.solvers.workspace import Workspace
@@ -55,137 +51,18 @@ def _vector_by_type(values: Any) -> Any:
 
 
 @routine
-def real(value: float | None) -> float:
-    """`Options` has NaN for None, so a NaN that was given must become another invalid value."""
-    if value is None:
-        return math.nan
-    return -1.0 if math.isnan(value) else float(value)
-
-
-@routine
-def count(value: int | None) -> int:
-    """`Options` has 0 for None, so a 0 that was given must become another invalid value."""
-    if value is None:
-        return 0
-    return int(value) if value >= 1 and value == int(value) else -1
-
-
-@routine
-def solver_index(name: str | None) -> int:
-    if name is None:
-        return CD
-    for index, known in enumerate(SOLVERS):
-        if name == known:
-            return index
-    return -1
-
-
-@routine
-def labels(groups: Array | None) -> Array:
-    if groups is None:
+def codes(labels: Array | None) -> Array:
+    """For each label, its rank among the distinct ones; -1 for NaN. Empty for None."""
+    if labels is None:
         return frozen(np.empty(0, np.int64))
-    return frozen(groups.ravel().astype(np.int64))
-
-
-@routine
-def _codes(blocks: Array | None) -> Array:
-    """For each label, its rank among the distinct ones."""
-    if blocks is None:
-        return labels(None)
-    flat, codes = blocks.ravel(), np.zeros(blocks.size, np.int64)
+    flat, ranks = labels.ravel(), np.zeros(labels.size, np.int64)
     order = np.argsort(flat)
     for k in range(1, len(order)):
-        codes[order[k]] = codes[order[k - 1]] + (flat[order[k]] != flat[order[k - 1]])
-    return frozen(codes)
-
-
-@routine
-def kept_factors(keep: Array | None, n_cols: int, max_sparsity: int) -> Array:
-    """The `penalty_factor` that stands for `keep`; an invalid one if `keep` is invalid."""
-    if keep is None:
-        return frozen(np.empty(0))
-    factors, indices = np.ones(max(n_cols, 1)), _indices(keep, n_cols)
-    for j in indices:
-        if not -n_cols <= j < n_cols:
-            return frozen(-factors)
-        factors[j] = 0.0
-    return frozen(factors - 1.0 if 0 < max_sparsity < n_cols - factors.sum() else factors)
-
-
-def _indices(keep: Array, n_cols: int) -> Array:
-    return _indices_by_type(numba.typeof(keep), numba.typeof(n_cols))(keep, n_cols)
-
-
-@by_type(_indices, allocates=True)
-def _indices_by_type(keep: Any, n_cols: Any) -> Any:
-    if not isinstance(getattr(keep, "dtype", None), numba.types.Integer | numba.types.Boolean):
-        raise numba.TypingError(f"keep must be an array of indices or a mask, got {keep}")
-    if keep.dtype == numba.boolean:
-        return lambda keep, n_cols: (
-            np.flatnonzero(keep) if len(keep) == n_cols else np.full(1, n_cols)
-        )
-    return lambda keep, n_cols: keep
-
-
-@routine
-def common_options(
-    fit_intercept: bool,
-    random_state: int,
-    alpha: float | None = None,
-    sparsity: int | None = None,
-    max_sparsity: int | None = None,
-    sigma: float | None = None,
-    penalty_factor: Array | None = None,
-    penalty_weights: Array | None = None,
-    coef_init: Array | None = None,
-    max_iter: int | None = None,
-    tol: float | None = None,
-) -> Options:
-    return Options(
-        bool(fit_intercept),
-        int(np.int64(random_state)),
-        real(alpha),
-        count(sparsity),
-        count(max_sparsity),
-        real(sigma),
-        vector(penalty_factor),
-        vector(penalty_weights),
-        vector(coef_init),
-        count(max_iter),
-        real(tol),
-        vector(None),
-        labels(None),
-    )
-
-
-@routine
-def mom_options(
-    common: Options,
-    root: bool,
-    n_blocks: int | None,
-    max_outlier_fraction: float | None,
-    sigma_max: float | None,
-    solver: str | None,
-    window: int | None,
-    shuffle: bool,
-    average: bool,
-    positive: bool,
-    groups: Array | None,
-) -> MomOptions:
-    return MomOptions(
-        common,
-        root,
-        count(n_blocks),
-        real(max_outlier_fraction),
-        real(sigma_max),
-        solver_index(solver),
-        count(window),
-        bool(shuffle),
-        bool(average),
-        bool(positive),
-        False,
-        labels(groups),
-    )
+        ranks[order[k]] = ranks[order[k - 1]] + (flat[order[k]] != flat[order[k - 1]])
+    for k in range(len(flat)):
+        if flat[k] != flat[k]:
+            ranks[k] = -1
+    return frozen(ranks)
 
 
 @routine
@@ -206,5 +83,9 @@ def run(
         return failure(n, d, status.BAD_SHAPE)
     if blocks is not None and len(blocks) != n:
         return failure(n, d, status.BAD_SHAPE)
-    sample = Sample(_borrow(X), vector(y), weights, _codes(blocks))
+    labels = codes(blocks)
+    for label in labels:
+        if label < 0:
+            return failure(n, d, status.BAD_PARAMETER)
+    sample = Sample(_borrow(X), vector(y), weights, labels)
     return solve_sample(sample, options, np.zeros(1, np.bool_), workspace)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from fastmom.jit import Array, by_type, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
+from fastmom.solvers.batches import count_blocks
 from fastmom.solvers.convex.estimators import convex_columns, solve_convex
 from fastmom.solvers.design import Design, raw_design
 from fastmom.solvers.mom.estimators import solve_mom
-from fastmom.solvers.mom.options import MomOptions
-from fastmom.solvers.options import Options
+from fastmom.solvers.option_checks import find_fault
+from fastmom.solvers.options import CONVEX, MOM, ROBUST, Options
 from fastmom.solvers.robust.screen import screen_rows
 from fastmom.solvers.robust_blocks import solve_fit
 from fastmom.solvers.solution import Solution, failure
@@ -26,8 +27,14 @@ class FitOptions(NamedTuple):
 
 class ConvexOptions(NamedTuple):
     common: Options
-    root: bool
-    ranked: bool
+
+
+class MomOptions(NamedTuple):
+    common: Options
+
+
+# `Options.family` as a type, so that a caller compiles only the solver that it uses.
+TYPED: dict[int, Any] = {ROBUST: FitOptions, CONVEX: ConvexOptions, MOM: MomOptions}
 
 
 def _prepare_fit(design: Design, options: FitOptions, workspace: Workspace | None) -> Any:
@@ -48,11 +55,11 @@ def _solve_fit(prepared: Any, y: Array, options: FitOptions) -> Solution:
 
 
 def _solve_convex(prepared: Any, y: Array, options: ConvexOptions) -> Solution:
-    return solve_convex(prepared, y, options.common, options.root, options.ranked)
+    return solve_convex(prepared, y, options.common, options.common.root, options.common.ranked)
 
 
 def _solve_mom(prepared: Any, y: Array, options: MomOptions) -> Solution:
-    return solve_mom(prepared, y, options)
+    return solve_mom(prepared, y, options.common)
 
 
 _CALLS: dict[type, tuple[Any, Any]] = {
@@ -92,6 +99,8 @@ def solve_sample(
     if code or n == 0 or len(sample.y) != n or len(sample.blocks) not in (0, n):
         return failure(n, d, code or status.BAD_SHAPE)
     part, rows = positive_part(sample)
+    if len(find_fault(options.common, len(part.y), d, count_blocks(part.blocks))):
+        return failure(n, d, status.BAD_PARAMETER)
     common = replaced(options.common, "sample_weight", part.sample_weight)
     options = replaced(options, "common", replaced(common, "blocks", part.blocks))
     prepared = prepare(raw_design(part.source, None, stop), options, workspace)

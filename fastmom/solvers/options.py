@@ -1,4 +1,8 @@
-"""The keywords of the named estimators, as one type that compiled code can take."""
+"""The schema of the estimators' keywords, for Python, compiled and batch callers alike.
+
+An estimator takes the keywords in its signature. Each interface only converts them, by their kind,
+to fields of `Options`; `option_checks.py` then judges the values.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, frozen, kernel
-from fastmom.solvers import status
 
 NO_VALUES, NO_LABELS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
+ROBUST, CONVEX, MOM = range(3)  # the families, each with a solver of its own
+SOLVERS = ("cd", "admm", "ista", "fista", "subgradient")
 
 
 class Options(NamedTuple):
@@ -17,6 +22,9 @@ class Options(NamedTuple):
     Arrays are contiguous and read-only, so that every `Options` has the same compiled type.
     """
 
+    family: int = ROBUST
+    root: bool = False  # the square-root loss
+    ranked: bool = False  # the sorted-ℓ1 norm, with the theory's weights unless some are given
     fit_intercept: bool = True
     seed: int = 0
     alpha: float = math.nan
@@ -25,40 +33,48 @@ class Options(NamedTuple):
     sigma: float = math.nan
     penalty_factor: Array = NO_VALUES
     penalty_weights: Array = NO_VALUES
+    groups: Array = NO_LABELS  # a label in [0, d) for each column
+    positive: bool = False
     coef_init: Array = NO_VALUES
     max_iter: int = 0
     tol: float = math.nan
+    # Of the MOM estimators.
+    n_blocks: int = 0
+    max_outlier_fraction: float = math.nan
+    sigma_max: float = math.nan
+    solver: int = 0  # an index of `SOLVERS`
+    window: int = 0
+    shuffle: bool = True
+    average: bool = True
     # By row. A solver gets positive weights of any scale: `weights.py` removes the other rows.
     sample_weight: Array = NO_VALUES
     blocks: Array = NO_LABELS
 
 
-@kernel
-def _all_within(values: Array, length: int, low: float) -> bool:
-    """Whether `values` is empty, or has `length` finite entries of at least `low`."""
-    valid = len(values) == 0 or len(values) == length
-    for value in values:
-        valid &= math.isfinite(value) and value >= low
-    return valid
+ESTIMATORS = {
+    "fit": Options(family=ROBUST),
+    "lasso": Options(family=CONVEX),
+    "sqrt_lasso": Options(family=CONVEX, root=True),
+    "slope": Options(family=CONVEX, ranked=True),
+    "sqrt_slope": Options(family=CONVEX, root=True, ranked=True),
+    "mom_lasso": Options(family=MOM),
+    "mom_sqrt_lasso": Options(family=MOM, root=True),
+}
 
-
-@kernel
-def options_status(options: Options, n_cols: int) -> int:
-    """OK, or BAD_PARAMETER. Compiled callers have no other check between them and the solvers."""
-    weights = options.penalty_weights
-    valid = (
-        _all_within(options.penalty_factor, n_cols, 0.0)
-        and _all_within(weights, n_cols, 0.0)
-        and _all_within(options.coef_init, n_cols, -math.inf)
-        and 0 <= options.sparsity <= n_cols
-        and min(options.seed, options.max_sparsity, options.max_iter) >= 0
-        and (options.sparsity == 0 or math.isnan(options.alpha))
-    )
-    for value in (options.alpha, options.sigma, options.tol):
-        valid &= not (value < 0.0 or value == math.inf)
-    for j in range(1, len(weights)):
-        valid &= weights[j] <= weights[j - 1]
-    return status.OK if valid else status.BAD_PARAMETER
+# By keyword: the name of its converter, in `api/options.py` and in `compiled/keywords.py`.
+KINDS = {
+    **dict.fromkeys(("fit_intercept", "positive", "shuffle", "average"), "flag"),
+    **dict.fromkeys(("sparsity", "max_sparsity", "max_iter", "n_blocks", "window"), "count"),
+    **dict.fromkeys(("alpha", "sigma", "tol", "max_outlier_fraction", "sigma_max"), "real"),
+    **dict.fromkeys(("penalty_factor", "coef_init"), "by_column"),
+    "penalty_weights": "by_rank",
+    "groups": "labels",
+    "keep": "kept",
+    "solver": "solver",
+    "random_state": "seed",
+}
+# Other keywords have their field's name. The columns to keep get a factor of 0.
+FIELDS = {"random_state": "seed", "keep": "penalty_factor"}
 
 
 @kernel

@@ -12,11 +12,8 @@ from sklearn.linear_model import Lasso
 
 import fastmom
 from asv_benchmarks.benchmarks.scenarios import make
-from fastmom.solvers import status
 from fastmom.solvers.mom.losses import C, Loss, handicap
-from fastmom.solvers.mom.options import MomOptions, mom_options_status
-from fastmom.solvers.mom.rules import SOLVERS
-from fastmom.solvers.options import Options
+from fastmom.solvers.options import SOLVERS
 
 ESTIMATORS = [fastmom.mom_lasso, fastmom.mom_sqrt_lasso]
 
@@ -84,28 +81,6 @@ def test_blocks_are_ranked_by_the_papers_score():
     score += 2 * C * (own - rival) / (sigma + chi)
     ours = own - handicap(Loss(True, 0.0, np.inf), sigma, chi) * rival
     np.testing.assert_array_equal(np.argsort(ours), np.argsort(score))
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"n_blocks": 11},
-        {"n_blocks": -1},
-        {"n_blocks": 3, "window": 4},
-        {"solver": 5},
-        {"sigma_max": -1.0},
-        {"max_outlier_fraction": 0.5},
-        {"groups": fastmom.jit.frozen(np.array([0, 1, 3]))},
-        {"groups": fastmom.jit.frozen(np.array([0, 1]))},
-        {"common": Options(sparsity=4)},
-        {"common": Options(blocks=fastmom.jit.frozen(np.arange(10) % 2))},
-    ],
-)
-def test_bad_options_give_a_status(fields):
-    assert mom_options_status(MomOptions(Options()), 10, 3) == status.OK
-    assert (
-        mom_options_status(MomOptions(Options())._replace(**fields), 10, 3) == status.BAD_PARAMETER
-    )
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastmom
-from fastmom.solvers.mom.rules import SOLVERS
+from fastmom.solvers.options import SOLVERS
 
 N_BLOCKS, ALPHA, C = 5, 0.15, 2.5
 

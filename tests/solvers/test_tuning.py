@@ -1,42 +1,10 @@
-"""The check of the options, the sparsity grid and Lepski's rule."""
+"""The sparsity grid and Lepski's rule."""
 
 import numpy as np
 import pytest
 import scipy.stats
 
-from fastmom.api.options import check_options
-from fastmom.jit import frozen
-from fastmom.solvers import status
-from fastmom.solvers.options import Options, options_status
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid, theory_penalty
-
-IMPOSSIBLE = [
-    {"alpha": -1.0},
-    {"alpha": np.inf},
-    {"alpha": 1.0, "sparsity": 1},
-    {"sparsity": 4},
-    {"sparsity": -1},
-    {"sigma": -1.0},
-    {"tol": -1.0},
-    {"max_iter": -1},
-    {"penalty_factor": frozen([1.0, 1.0])},
-    {"penalty_factor": frozen([1.0, -1.0, 1.0])},
-    {"penalty_weights": frozen([1.0, 2.0, 1.0])},
-    {"penalty_weights": frozen([1.0, 0.0, -1.0])},
-    {"coef_init": frozen([1.0, np.nan, 1.0])},
-]
-
-
-@pytest.mark.parametrize("keywords", IMPOSSIBLE)
-def test_both_checks_refuse_impossible_options(keywords):
-    assert options_status(Options(**keywords), 3) == status.BAD_PARAMETER
-    with pytest.raises(ValueError, match=next(iter(keywords))):
-        check_options("slope", 3, **keywords)
-
-
-def test_both_checks_accept_edge_values():
-    options = check_options("slope", 3, alpha=0, penalty_weights=[1, 1, 0], coef_init=[-1, 0, 1])
-    assert options_status(options, 3) == options_status(Options(), 3) == status.OK
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from fastmom.solvers.convex.scaling import (
 )
 from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, Source, raw_design
-from fastmom.solvers.options import Options, options_status, penalty_given
+from fastmom.solvers.options import Options, penalty_given
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import Columns
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid, theory_penalty
@@ -32,13 +32,6 @@ from fastmom.solvers.units import (
     to_solution,
 )
 
-# By estimator: (root, ranked).
-FORMS = {
-    "lasso": (False, False),
-    "sqrt_lasso": (True, False),
-    "slope": (False, True),
-    "sqrt_slope": (True, True),
-}
 TOL = 1e-6  # the relative duality gap
 MAX_ROUNDS = 100  # the working set can double in each
 
@@ -93,7 +86,7 @@ def solve_convex(
     Z = columns.design.Z
     n, d = Z.n_rows, Z.n_cols
     response = plain_response(y, options.fit_intercept, options.sample_weight)
-    code = columns.status or response.status or options_status(options, d)
+    code = columns.status or response.status
     if code or len(y) != n:
         return failure(n, d, code or status.BAD_SHAPE)
     given, noise = penalty_given(options), options.sigma / response.scale

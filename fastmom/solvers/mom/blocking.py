@@ -9,8 +9,8 @@ from fastmom.kernels.blocks import block_start
 from fastmom.kernels.selection import select
 from fastmom.solvers.batches import count_blocks, group_rows
 from fastmom.solvers.mom.game import WINDOW_SHARE, Rows
-from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.problem import Problem
+from fastmom.solvers.options import Options
 from fastmom.solvers.tuning import MIN_BLOCKS, block_count
 
 # With more gross rows than this for each block, most blocks are spoilt: 1 − exp(−0.8) is 55%.
@@ -29,7 +29,7 @@ def least_count(problem: Problem, n_cols: int, sparsity: int) -> int:
 
 
 @routine
-def chosen_count(problem: Problem, options: MomOptions, sparsity: int) -> int:
+def chosen_count(problem: Problem, options: Options, sparsity: int) -> int:
     """The caller's number of blocks, or else the data's."""
     n, d, fraction = len(problem.y), len(problem.start), options.max_outlier_fraction
     if len(problem.labels) or options.n_blocks:

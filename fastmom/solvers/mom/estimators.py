@@ -5,12 +5,11 @@ Every caller takes the same steps: `start_for`, `new_problem`, a plan, `solve` a
 
 from fastmom.jit import Array, routine
 from fastmom.kernels.matrix import Matrix
-from fastmom.solvers.mom.options import MomOptions, is_ranked, mom_options_status
 from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.mom.problem import Plan, Start, new_problem
 from fastmom.solvers.mom.rounds import Outcome, solve
 from fastmom.solvers.mom.start import blank_start, find_start
-from fastmom.solvers.options import penalty_given
+from fastmom.solvers.options import Options, penalty_given
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import Columns, Response, standardize_response
 from fastmom.solvers.tuning import MIN_BLOCKS
@@ -18,18 +17,16 @@ from fastmom.solvers.units import Estimate, to_solution
 
 
 @routine
-def start_for(columns: Columns, response: Response, options: MomOptions) -> Start:
+def start_for(columns: Columns, response: Response, options: Options) -> Start:
     """The robust start, unless the blocks are too few for it to matter."""
     if (options.n_blocks or len(response.values)) < MIN_BLOCKS:
-        return blank_start(columns.design, response.values, options.common)
-    return find_start(columns, response, options.common)
+        return blank_start(columns.design, response.values, options)
+    return find_start(columns, response, options)
 
 
 @routine
-def conclude(
-    Z: Matrix, response: Response, options: MomOptions, plan: Plan, fit: Outcome
-) -> Solution:
-    common, loss = options.common, plan.loss
+def conclude(Z: Matrix, response: Response, options: Options, plan: Plan, fit: Outcome) -> Solution:
+    loss = plan.loss
     estimate = Estimate(
         fit.coef,
         fit.intercept,
@@ -38,19 +35,19 @@ def conclude(
         fit.noise,
         loss.alpha,
         plan.blocks.n_blocks,
-        common.sparsity if penalty_given(common) or is_ranked(options) else plan.sparsity,
+        options.sparsity if penalty_given(options) or options.ranked else plan.sparsity,
         fit.n_iter,
         fit.converged,
     )
-    return to_solution(Z, response, common, loss.root, estimate)
+    return to_solution(Z, response, options, loss.root, estimate)
 
 
 @routine
-def solve_mom(columns: Columns, y: Array, options: MomOptions) -> Solution:
+def solve_mom(columns: Columns, y: Array, options: Options) -> Solution:
     """All the steps, for batches and compiled callers. `y` is read-only float64."""
-    Z, common = columns.design.Z, options.common
-    response = standardize_response(y, common.fit_intercept, common.seed)
-    code = columns.status or response.status or mom_options_status(options, Z.n_rows, Z.n_cols)
+    Z = columns.design.Z
+    response = standardize_response(y, options.fit_intercept, options.seed)
+    code = columns.status or response.status
     if code:
         return failure(Z.n_rows, Z.n_cols, code)
     start = start_for(columns, response, options)

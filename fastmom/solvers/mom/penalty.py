@@ -10,7 +10,6 @@ from fastmom.kernels.norms import GROUP, L1, SORTED_L1, Norm
 from fastmom.kernels.prox import SORTED_L1_SCRATCH
 from fastmom.kernels.selection import select
 from fastmom.kernels.sorting import argsort
-from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.options import Options
 from fastmom.solvers.tuning import slope_weights, sparsity_grid
 
@@ -62,11 +61,11 @@ def _typical(factors: Array) -> tuple[float, int]:
 
 
 @routine
-def new_penalty(factors: Array, options: MomOptions, n_rows: int) -> Penalty:
+def new_penalty(factors: Array, options: Options, n_rows: int) -> Penalty:
     """Σ|·|, Σ weightsⱼ·|·|₍ⱼ₎ or Σ √size·‖group‖₂, of `factors` times the coefficients."""
-    d, groups, given = len(factors), options.groups, options.common.penalty_weights
+    d, groups, given = len(factors), options.groups, options.penalty_weights
     columns, stretch, n_positive = np.arange(d), np.ones(d), d * options.positive
-    if len(groups) == 0 and not is_ranked(options):
+    if len(groups) == 0 and not options.ranked:
         return Penalty(_norm(L1, factors, columns[:0], n_positive), columns, stretch)
     typical, count = _typical(factors)
     keys, sizes = np.full(d, math.inf), np.zeros(d)
@@ -79,7 +78,7 @@ def new_penalty(factors: Array, options: MomOptions, n_rows: int) -> Penalty:
             )
             sizes[label] += 1.0
     argsort(keys, columns)
-    weights, labels = theory_weights(n_rows, d, options.common)[:count], np.arange(count)
+    weights, labels = theory_weights(n_rows, d, options)[:count], np.arange(count)
     for p in range(count):
         if len(groups):
             labels[p] = groups[columns[p]]

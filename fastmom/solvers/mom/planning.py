@@ -21,11 +21,10 @@ from fastmom.solvers.mom.game import (
     update_variance,
 )
 from fastmom.solvers.mom.losses import Loss
-from fastmom.solvers.mom.options import MomOptions, is_ranked
 from fastmom.solvers.mom.penalty import sparsities
 from fastmom.solvers.mom.problem import Plan, Problem, pilot_problem
 from fastmom.solvers.mom.rounds import solve
-from fastmom.solvers.options import penalty_given
+from fastmom.solvers.options import Options, penalty_given
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import block_count, lepski_choice, theory_penalty
 from fastmom.solvers.units import standard_alpha
@@ -50,7 +49,7 @@ def _sigma_bound(problem: Problem, blocks: Blocks, rows: Rows) -> float:
 def plan_for(
     problem: Problem,
     response: Response,
-    options: MomOptions,
+    options: Options,
     fitted: Array,
     count: int,
     sparsity: int,
@@ -60,29 +59,29 @@ def plan_for(
 
     A squared loss whose `noise` is NaN gets the plan of its square-root twin.
     """
-    common, rows = options.common, deal_rows(problem, fitted, count, options.shuffle)
-    blocks = Blocks(count, options.window, options.shuffle, options.average, common.seed)
-    root, alpha = options.root, standard_alpha(response, common, options.root)
-    if not penalty_given(common):
+    rows = deal_rows(problem, fitted, count, options.shuffle)
+    blocks = Blocks(count, options.window, options.shuffle, options.average, options.seed)
+    root, alpha = options.root, standard_alpha(response, options, options.root)
+    if not penalty_given(options):
         root = root or math.isnan(noise)
         theory = theory_penalty(problem.size, len(problem.start), sparsity)
-        alpha = (1.0 if is_ranked(options) else theory) * (1.0 if root else noise)
+        alpha = (1.0 if options.ranked else theory) * (1.0 if root else noise)
     sigma_max = options.sigma_max / response.scale
     if math.isnan(sigma_max):
         sigma_max = _sigma_bound(problem, blocks, rows) if root else math.inf
-    tol = (TOL if count > 1 else EXACT_TOL) if math.isnan(common.tol) else common.tol
-    loss, max_iter = Loss(root, alpha, sigma_max), common.max_iter or MAX_ITER
+    tol = (TOL if count > 1 else EXACT_TOL) if math.isnan(options.tol) else options.tol
+    loss, max_iter = Loss(root, alpha, sigma_max), options.max_iter or MAX_ITER
     return Plan(blocks, rows, loss, options.solver, sparsity, max_iter, tol)
 
 
 @routine
-def choose_plan(problem: Problem, response: Response, options: MomOptions) -> Plan:
+def choose_plan(problem: Problem, response: Response, options: Options) -> Plan:
     """Settle the sparsity by Lepski's rule, and a squared loss's σ by its twin."""
-    n, d, common = len(problem.y), len(problem.start), options.common
-    given, noise = penalty_given(common), common.sigma / response.scale
-    known = max(common.sparsity, 1) if given or is_ranked(options) else common.sparsity
-    pilot = problem if known else pilot_problem(problem, common.seed)
-    grid, best = sparsities(pilot.size, d, known, common.max_sparsity), 0
+    n, d = len(problem.y), len(problem.start)
+    given, noise = penalty_given(options), options.sigma / response.scale
+    known = max(options.sparsity, 1) if given or options.ranked else options.sparsity
+    pilot = problem if known else pilot_problem(problem, options.seed)
+    grid, best = sparsities(pilot.size, d, known, options.max_sparsity), 0
     needs_noise = not (options.root or given) and math.isnan(noise)
     if len(grid) > 1 or needs_noise:
         coefs, sigmas, m = np.empty((len(grid), d)), np.empty(len(grid)), len(pilot.y)

@@ -13,7 +13,6 @@ from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
 from fastmom.solvers.mom.game import Blocks, Rows
 from fastmom.solvers.mom.losses import Loss
-from fastmom.solvers.mom.options import MomOptions
 from fastmom.solvers.mom.penalty import Penalty, new_penalty
 from fastmom.solvers.mom.rules import count_nonzero
 from fastmom.solvers.options import Options
@@ -72,25 +71,25 @@ def fit_weights(options: Options, unfit: Array) -> Array:
 
 
 @routine
-def new_problem(start: Start, response: Response, options: MomOptions) -> Problem:
-    Z, common = start.design.Z, options.common
-    size = effective_size(start.design, response.values, fit_weights(common, start.unfit))
-    penalty = new_penalty(standard_factors(Z, common), options, size)
+def new_problem(start: Start, response: Response, options: Options) -> Problem:
+    Z = start.design.Z
+    size = effective_size(start.design, response.values, fit_weights(options, start.unfit))
+    penalty = new_penalty(standard_factors(Z, options), options, size)
     inv_scale = np.empty(Z.n_cols)
     for j in range(Z.n_cols):
         inv_scale[j] = Z.inv_scale[j] * penalty.stretch[j]
-    coef = standard_start(Z, response, common)
-    for j in range(0 if len(common.coef_init) else Z.n_cols):
+    coef = standard_start(Z, response, options)
+    for j in range(0 if len(options.coef_init) else Z.n_cols):
         coef[j] = max(start.coef[j], 0.0) if options.positive else start.coef[j]
     return Problem(
         rescaled(start.design, Z.center, inv_scale),
-        common.fit_intercept,
+        options.fit_intercept,
         penalty,
         size,
         coef,
         response.values,
-        frozen(relative_weights(common.sample_weight)),
-        common.blocks,
+        frozen(relative_weights(options.sample_weight)),
+        options.blocks,
         start.unfit,
         start.leverage,
     )

@@ -23,8 +23,7 @@ from fastmom.kernels.steps import (
     subgradient_step,
 )
 
-SOLVERS = ("cd", "admm", "ista", "fista", "subgradient")
-CD, ADMM, ISTA, FISTA, SUBGRADIENT = range(5)
+CD, ADMM, ISTA, FISTA, SUBGRADIENT = range(5)  # the indices of `options.SOLVERS`
 
 
 class Sweep(NamedTuple):

@@ -10,7 +10,7 @@ from fastmom.kernels.linalg import total_of
 from fastmom.solvers import status
 from fastmom.solvers.copies import observations
 from fastmom.solvers.design import Source, raw_design, source_of, take_rows
-from fastmom.solvers.options import Options, options_status
+from fastmom.solvers.options import Options
 from fastmom.solvers.robust.averaging import average
 from fastmom.solvers.robust.mom_estimate import mom_estimate
 from fastmom.solvers.robust.problem import new_problem
@@ -87,9 +87,8 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
 def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
     """All of `fit` that depends on y."""
     Z, n = screen.design.Z, len(y)
-    code = screen.status or options_status(options, Z.n_cols)
-    if code != status.OK:
-        return _refused(n, Z.n_cols, code)
+    if screen.status != status.OK:
+        return _refused(n, Z.n_cols, screen.status)
     rows, place, counted, weights = observations(screen.design, y, options.sample_weight)
     if len(rows):
         source = take_rows(source_of(Z), rows)
