@@ -11,6 +11,7 @@ from sklearn.linear_model import Lasso
 import fastmom
 from asv_benchmarks.benchmarks.scenarios import make
 from fastmom.api.data import check_data
+from fastmom.jit import SERIAL
 from fastmom.kernels.selection import weighted_select
 from fastmom.solvers import status
 from fastmom.solvers.copies import first_copies
@@ -164,7 +165,7 @@ def test_first_copies(seed, layout):
     table = rng.integers(-1, 2, (30, rng.integers(2, 14))) * rng.choice([-1.0, 1.0], (30, 1))
     table[:, :9] *= rng.integers(2)
     data = check_data(LAYOUTS[layout](table[:, 1:]), table[:, 0])
-    found = first_copies(raw_design(data.source, None, np.zeros(1, bool)), data.y)
+    found = first_copies(raw_design(data.source, SERIAL, np.zeros(1, bool)), data.y)
     expected = (table[:, None] == table).all(axis=2).argmax(axis=1)
     assert found.tolist() == (expected.tolist() if len(set(expected)) < 30 else [])
 

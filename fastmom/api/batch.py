@@ -153,8 +153,7 @@ def _range_solver(
     rows = frozen(np.empty(0, np.int64)) if rows is None else rows
     if isinstance(X, np.ndarray) or batch.rows is None:
         flat = X if X.ndim == 2 else np.ascontiguousarray(X).reshape(-1, X.shape[-1])
-        values, indices, indptr, layout, _, d = to_source(flat)
-        source = values, indices, indptr, layout, X.shape[-2], d
+        source = to_source(flat)._replace(n_rows=int(X.shape[-2]))
         return lambda first, last: solve_separate(
             source, by_row, rows, stop, options, first, last, out
         )

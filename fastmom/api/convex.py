@@ -30,7 +30,7 @@ def _fit(
     data = check_data(X, y, sample_weight)
     options = options_for(estimator, data, **keywords)
     root, ranked = options.root, options.ranked
-    long = options.max_iter > 0 or (ranked and len(data.source[0]) >= LONG_SLOPE_ENTRIES)
+    long = options.max_iter > 0 or (ranked and len(data.source.values) >= LONG_SLOPE_ENTRIES)
     solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
     check_status(solution.status, estimator, stacklevel=4, data=data)
     weights = recorded_weights(options, data) if ranked else None

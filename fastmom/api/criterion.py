@@ -13,7 +13,7 @@ from fastmom.api.block_means import block_median, mean_squares
 from fastmom.api.data import Data, check_data
 from fastmom.api.estimators import passed_options
 from fastmom.api.mom_driver import Setting, drive, fit_setting
-from fastmom.jit import Array
+from fastmom.jit import SERIAL, Array
 from fastmom.kernels import norm_value
 from fastmom.solvers.design import combine, raw_design
 from fastmom.solvers.mom.losses import C
@@ -107,7 +107,7 @@ def _best_rival(
     unit = first.sigma_max or first.score_scale
 
     def residual(coef: Array, intercept: float) -> Array:
-        design, fitted = raw_design(data.source, None, np.zeros(1, np.bool_)), np.empty(data.n)
+        design, fitted = raw_design(data.source, SERIAL, np.zeros(1, np.bool_)), np.empty(data.n)
         combine(design, np.flatnonzero(coef), coef[coef != 0], False, fitted)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.clip(

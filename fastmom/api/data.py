@@ -1,5 +1,6 @@
 """From data as users hold it to what the solvers take."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,8 +12,8 @@ from fastmom.api import validation
 from fastmom.api.alignment import check_aligned
 from fastmom.api.frames import column_names
 from fastmom.api.labels import encode
-from fastmom.jit import Array, frozen
-from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE
+from fastmom.jit import SERIAL, Array, frozen, pool_of, raw_bytes
+from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, NO_INDICES, NO_INDPTR, SPARSE, readers_of
 from fastmom.solvers.batches import Verdict
 from fastmom.solvers.copies import effective_size_of
 from fastmom.solvers.design import Source
@@ -26,7 +27,8 @@ THREADED_ENTRIES = 2**20
 # Below this many a default fit ends well within a second, and a worker thread's 0.1 ms would show.
 INTERRUPTIBLE_ENTRIES = 2**18
 
-_NO_INDICES, _NO_INDPTR = frozen(np.empty(0, np.int32)), frozen(np.empty(0, np.int64))
+# Read as they are. Any other type at most doubles as a float, which saves it a compilation.
+IN_PLACE = frozenset(map(np.dtype, ("f8", "f4", "i2", "u2", "i1", "u1", "?")))
 _NEVER = np.zeros(1, np.bool_)
 
 
@@ -78,15 +80,17 @@ class Data(NamedTuple):
 
     def check_finite(self) -> None:
         """Say where NaN or infinity is, once a solver has met it."""
-        values, indices, indptr, layout, n, d = self.source
-        if layout == SPARSE:
-            import scipy.sparse
-
-            X = scipy.sparse.csc_array((values, indices, indptr), (n, d))
-        else:
-            X = values.reshape((n, d), order="C" if layout == BY_ROW else "F")
+        raw, indices, indptr, layout, n, d, _ = self.source
         rows = None if self.whole is None else self.rows
-        validation.check_finite(X, "X", self.names, rows)
+        if raw.shape[1] >= 4:  # the smaller types hold whole numbers
+            values = raw.view(f"f{raw.shape[1]}").ravel()
+            if layout == SPARSE:
+                import scipy.sparse
+
+                X = scipy.sparse.csc_array((values, indices, indptr), (n, d))
+            else:
+                X = values.reshape((n, d), order="C" if layout == BY_ROW else "F")
+            validation.check_finite(X, "X", self.names, rows)
         validation.check_finite(self.y, "y", None, rows)
 
 
@@ -103,19 +107,24 @@ def matrix(X: Any, name: str = "X") -> Any:
     return X
 
 
+@functools.cache
+def _readers(dtype: np.dtype) -> int:
+    return readers_of(frozen(np.empty(0, dtype)))
+
+
 def to_source(X: Any) -> Source:
     """Borrow the memory of a checked matrix, and copy only what the kernels cannot read."""
-    dtype = validation.float_type(X)
+    (n, d), dtype = X.shape, X.dtype if X.dtype in IN_PLACE else validation.float_type(X)
     if isinstance(X, np.ndarray):
         if X.dtype != dtype or not X.flags.forc or not X.flags.aligned:
             X = X.astype(dtype)
         layout = BY_ROW if X.flags.c_contiguous else BY_COLUMN
-        return frozen(X.ravel("K")), _NO_INDICES, _NO_INDPTR, layout, X.shape[0], X.shape[1]
+        return Source(raw_bytes(X.ravel("K")), NO_INDICES, NO_INDPTR, layout, n, d, _readers(dtype))
     X = canonical_columns(X)
-    values = np.ascontiguousarray(X.data[: X.nnz], dtype)
-    indices = np.ascontiguousarray(X.indices, np.int32)
-    indptr = np.ascontiguousarray(X.indptr, np.int64)
-    return frozen(values), frozen(indices), frozen(indptr), SPARSE, int(X.shape[0]), int(X.shape[1])
+    values = raw_bytes(np.ascontiguousarray(X.data[: X.nnz], dtype))
+    indices = frozen(np.ascontiguousarray(X.indices, np.int32))
+    indptr = frozen(np.ascontiguousarray(X.indptr, np.int64))
+    return Source(values, indices, indptr, SPARSE, int(n), int(d), _readers(dtype))
 
 
 def canonical_columns(X: Any) -> Any:
@@ -171,15 +180,15 @@ def run(solver: Callable[..., T], data: Data, n_threads: Any, *args: Any, long: 
 
     `long` says that even a small problem may take a while, as with a large `max_iter`.
     """
-    n_threads, size = thread_count(n_threads), len(data.source[0])
+    n_threads, size = thread_count(n_threads), len(data.source.values)
 
     def job() -> T:
         with guards.thread_pool(n_threads if size >= THREADED_ENTRIES else 1) as threads:
-            return solver(data.source, data.y, threads, stop, *args)
+            return solver(data.source, data.y, pool_of(threads) if threads else SERIAL, stop, *args)
 
     try:
         if data.n * data.d < INTERRUPTIBLE_ENTRIES and not long:
-            return solver(data.source, data.y, None, _NEVER, *args)
+            return solver(data.source, data.y, SERIAL, _NEVER, *args)
         stop = np.zeros(1, np.bool_)
         return guards.interruptible(job, stop)
     except ValueError:  # from a solver that is driven from Python

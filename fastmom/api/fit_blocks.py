@@ -25,7 +25,7 @@ def fit_by_blocks(
     weights, changed = balanced_weights(data.blocks, data.sample_weight)
     fit = fit_rows(data._replace(sample_weight=weights))
 
-    def judge(source: Source, y: Array, threads: int | None, stop: Array) -> Verdict:
+    def judge(source: Source, y: Array, threads: int, stop: Array) -> Verdict:
         design = cached_columns(raw_design(source, threads, stop), options, None).design
         return judge_fit(design, y, options, fit.coef, np.asarray(fit.trusted))
 

@@ -10,7 +10,7 @@ from fastmom.api import validation
 from fastmom.api.data import check_data
 from fastmom.api.estimators import estimator_name, passed_options
 from fastmom.api.mom_driver import Setting, drive
-from fastmom.jit import Array, frozen
+from fastmom.jit import SERIAL, Array, frozen
 from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step, subgradient_step
 from fastmom.kernels.matrix import SPARSE, Matrix
 from fastmom.solvers.mom.game import ASCENT, DESCENT, FLOOR, Game
@@ -131,7 +131,7 @@ def iterate(
     if prox is not None:
         if not callable(prox):
             raise TypeError(f"prox must be a function of (v, step), got {prox!r}")
-        if data.source[3] == SPARSE:
+        if data.source.layout == SPARSE:
             raise TypeError("prox needs a dense X: its steps work on all the columns")
         for name in ("penalty_factor", "penalty_weights", "groups", "positive", "sparsity"):
             if keywords.get(name) is not None:
@@ -145,7 +145,7 @@ def iterate(
     def prepare(shared: Setting) -> _Run:
         Z, response, problem = shared.start.design.Z, shared.response, shared.problem(options)
         plan = choose_plan(problem, response, options)
-        serial = problem._replace(design=problem.design._replace(threads=None))
+        serial = problem._replace(design=problem.design._replace(threads=SERIAL))
         return _Run(Z, response, serial, plan)
 
     setting = drive(prepare, data, n_threads, options)

@@ -53,7 +53,7 @@ def lepski(
 
 
 def _scales(
-    source: Source, y: Array, threads: int | None, stop: Array, options: Options
+    source: Source, y: Array, threads: int, stop: Array, options: Options
 ) -> tuple[Array, float]:
     design, least_squares = raw_design(source, threads, stop), options.family == CONVEX
     columns = (

@@ -41,7 +41,7 @@ class Setting(NamedTuple):
 def drive(job: Callable[[Setting], T], data: Data, n_threads: Any, options: Options) -> T:
     """Standardise, find the robust start, and call `job`, all under the guards of `data.run`."""
 
-    def solver(source: Source, y: Array, threads: int | None, stop: Array) -> T:
+    def solver(source: Source, y: Array, threads: int, stop: Array) -> T:
         columns = cached_columns(raw_design(source, threads, stop), options, None)
         response = standardize_response(y, options.fit_intercept, options.seed)
         check_status(columns.status or response.status, "")

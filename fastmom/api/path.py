@@ -79,7 +79,7 @@ def path(
         result = drive(job, data, n_threads, options)
     else:
         form = options.root, options.ranked
-        long = options.ranked or len(shares) * len(data.source[0]) >= INTERRUPTIBLE_ENTRIES
+        long = options.ranked or len(shares) * len(data.source.values) >= INTERRUPTIBLE_ENTRIES
         fields = run(convex_path, data, n_threads, options, form, shares, long=long)
         weights = recorded_weights(options, data) if options.ranked else None
         scale = fields[-1]  # the library's own penalty follows the scales

@@ -84,7 +84,7 @@ def _solve(
 def convex_path(
     source: Source,
     y: Array,
-    threads: int | None,
+    threads: int,
     stop: Array,
     options: Options,
     form: tuple[bool, bool],
@@ -115,9 +115,7 @@ def robust_top(setting: Setting, options: Options) -> float:
     return top * (1.0 if options.root else robust.scale * response.scale)
 
 
-def column_scales(
-    source: Source, y: Array, threads: int | None, stop: Array, options: Options
-) -> Array:
+def column_scales(source: Source, y: Array, threads: int, stop: Array, options: Options) -> Array:
     """The scales that a default penalty would follow."""
     design = raw_design(source, threads, stop)
     return scales_of(deviation_columns(design, options.fit_intercept, options.sample_weight).design)

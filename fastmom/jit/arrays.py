@@ -4,6 +4,8 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.imputils import impl_ret_borrowed
+from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from fastmom.jit.decorators import by_type
@@ -19,18 +21,34 @@ def frozen(array: Array) -> Array:
     return view
 
 
-@numba.extending.intrinsic
-def _as_readonly(typing_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        context.nrt.incref(builder, array, args[0])
-        return args[0]
-
-    return array.copy(readonly=True)(array), generate
+@numba.extending.type_callable(frozen)
+def _type_frozen(typing_context: Any) -> Any:
+    return lambda array: array.copy(readonly=True)
 
 
-@by_type(frozen, allocates=True)
-def _frozen(array: Any) -> Any:
-    return lambda array: _as_readonly(array)
+@numba.extending.lower_builtin(frozen, numba.types.Array)
+def _frozen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return impl_ret_borrowed(context, builder, signature.return_type, args[0])
+
+
+def raw_bytes(vector: Array) -> Array:
+    """A contiguous vector as a read-only (entries, item size) array of uint8."""
+    return frozen(vector.view(np.uint8).reshape(len(vector), vector.itemsize))
+
+
+@numba.extending.type_callable(raw_bytes)
+def _type_raw_bytes(typing_context: Any) -> Any:
+    raw = numba.types.Array(numba.uint8, 2, "C", readonly=True)
+    return lambda vector: raw if (vector.ndim, vector.layout) == (1, "C") else None
+
+
+@numba.extending.lower_builtin(raw_bytes, numba.types.Array)
+def _raw_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector = context.make_array(signature.args[0])(context, builder, args[0])
+    raw, one = context.make_array(signature.return_type)(context, builder), vector.nitems.type(1)
+    data, size = builder.bitcast(vector.data, raw.data.type), vector.itemsize
+    populate_array(raw, data, [vector.nitems, size], [size, one], one, vector.meminfo)
+    return impl_ret_borrowed(context, builder, signature.return_type, raw._getvalue())
 
 
 @numba.extending.intrinsic

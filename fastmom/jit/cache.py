@@ -70,6 +70,28 @@ def _cache_folders() -> list[Path]:
     return [_PACKAGE / "__pycache__", Path(AppDirs("numba", False).user_cache_dir, own)]
 
 
+def stamp_of(module: str) -> str:
+    """Fingerprint of all that the compiled code of one of our modules can depend on."""
+    layer = module.split(".")[1]
+    return _source_stamp(_LAYERS.index(layer if layer in _LAYERS else ""))
+
+
+class Release:
+    """Among the constants of a compiled function, it goes into the cache of every caller.
+
+    So a user's cached function cannot be unpickled once our code has changed. Numba takes the
+    OSError for a missing file, and compiles that function again.
+    """
+
+    def __init__(self, module: str, stamp: str) -> None:
+        if stamp != stamp_of(module):
+            raise OSError(f"compiled against another version of {module}")
+        self._fields = module, stamp
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Release, self._fields
+
+
 class DiskCache(NullCache):
     """One file per compiled signature, named after all that it depends on, under a checksum.
 
@@ -80,10 +102,9 @@ class DiskCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}.{self.suffix}"
-        layer = function.__module__.split(".")[1]
         # Stamped on import: by the first call, an upgrade may have replaced the files.
-        stamp = _source_stamp(_LAYERS.index(layer if layer in _LAYERS else ""))
-        self._prefix = f"{self._name}-{stamp}"
+        stamp = stamp_of(function.__module__)
+        self._prefix, self.release = f"{self._name}-{stamp}", Release(function.__module__, stamp)
 
     def pack(self, result: Any) -> Any:
         return result._reduce()
@@ -111,6 +132,7 @@ class DiskCache(NullCache):
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
+        cres.environment.consts.append(self.release)
         if cres.library.has_dynamic_globals:  # holds addresses of this process
             return
         data = dumps(self.pack(cres))

@@ -6,11 +6,9 @@
 | `reducer`  | no           | yes              | a kernel whose sums must vectorise       |
 | `inlined`  | no           | no               | a hot kernel with large arguments        |
 | `routine`  | yes          | no               | solvers, and whatever returns an array   |
-| `threaded` | no           | no               | a `prange` loop, serial and parallel     |
+| `parallel` | yes          | no               | the `prange` loop behind `threaded`      |
 """
 
-import functools
-import types
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -18,16 +16,15 @@ import numba
 import numpy as np
 from numba.extending import overload
 
+from fastmom.jit import records  # noqa: F401 (registers how our tuples are passed)
 from fastmom.jit.internals import CAN_CACHE, CAN_LINK
 
 if CAN_CACHE:
     from fastmom.jit.cache import DiskCache
 if CAN_LINK:
-    from fastmom.jit.linking import CalleeCompiler, Entry
+    from fastmom.jit.linking import CalleeCompiler, Entry, Linked
 
 F = TypeVar("F", bound=Callable[..., Any])
-# `prange` counts in unsigned integers, and those turn into floats when mixed with signed ones.
-signed: Any = np.int64
 
 # Callees inherit the options that they do not set, so all are set.
 _OPTIONS = {
@@ -46,10 +43,8 @@ def _compile(function: F, **options: Any) -> F:
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(function)  # compiled code wraps and overflows in silence
     options = _OPTIONS | options
-    dispatcher = (
-        Entry(function, targetoptions=options) if CAN_LINK else numba.jit(function, **options)
-    )
-    if CAN_CACHE:
+    dispatcher = Entry.of(function, options) if CAN_LINK else numba.jit(function, **options)
+    if CAN_CACHE and not CAN_LINK:
         dispatcher._cache = DiskCache(function)
     return cast(F, dispatcher)
 
@@ -88,25 +83,20 @@ def by_type(function: Callable[..., Any], allocates: bool = False) -> Callable[[
     return overload(function, jit_options=options, strict=False)
 
 
-def threaded(function: F) -> F:
-    """Compile a `prange` loop twice from one source; its first argument, `threads`, picks one.
+def linked(function: F) -> F:
+    """Give a large `routine` or `kernel` machine code of its own, which all its callers share."""
+    if numba.config.DISABLE_JIT or not CAN_LINK:
+        return function
+    return cast(F, Linked.around(function))
 
-    None picks the serial version and an integer the parallel one. The choice is made by type, so
-    serial callers never load Numba's thread pool. From Python, get `threads` from
-    `guards.thread_pool`. Tasks must not depend on `threads`: then neither does the result.
-    """
-    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    twin.__qualname__ = f"{function.__qualname__}_parallel"
-    serial, parallel = kernel(function), _compile(twin, parallel=True)
 
-    @functools.wraps(function)
-    def choose(threads: int | None, *args: Any) -> Any:
-        return (serial if threads is None else parallel)(threads, *args)
+def parallel(function: F) -> F:
+    """Compile a `prange` loop."""
+    return linked(_compile(function, parallel=True))
 
-    @by_type(choose)
-    def choose_by_type(threads: Any, *args: Any) -> Any:
-        chosen = serial if threads == numba.none else parallel
-        return lambda threads, *args: chosen(threads, *args)
 
-    del choose.__wrapped__  # Numba would follow it to the wrong signature
-    return cast(F, choose)
+def forwarding(wrapper: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """A closure as a kernel that stands for `function`, under whose name it is cached."""
+    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+        setattr(wrapper, name, getattr(function, name))
+    return inlined(wrapper)

@@ -3,11 +3,18 @@
 Numba links each callee into its caller, then optimises and emits the whole again. For a pipeline
 eight calls deep that is most of the compile time. So a function that is called from compiled code
 is only lowered to LLVM here. The function that Python calls, ours or the user's, does the rest.
+A `Linked` function does it for itself, once, and its callers know it only by a symbol.
 """
 
+import contextlib
 import copy
 import functools
-from typing import Any
+import gc
+import importlib
+import inspect
+import pickle
+from collections.abc import Iterator
+from typing import Any, Self
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -15,12 +22,17 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, compile_result
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
+from numba.core.itanium_mangler import mangle
 from numba.core.registry import CPUDispatcher
 from numba.core.types.functions import Dispatcher
 from numba.core.types.misc import unliteral
 
-from fastmom.guards import interruptible
-from fastmom.jit.cache import DiskCache
+from fastmom.guards import announced, interruptible
+from fastmom.jit.cache import DiskCache, Release
+from fastmom.jit.lowering import LeanCompiler
+
+_YOUNG_OBJECTS = 200_000
+_MACHINE_CODE: dict[tuple[str, str], Any] = {}  # of each `Linked` function, by module and name
 
 
 class _Unemitted(JITCodeLibrary):
@@ -34,7 +46,6 @@ class _Unemitted(JITCodeLibrary):
     def finalize(self) -> None:
         for library in dict.fromkeys(self._linking_libraries):
             self._final_module.link_in(library._get_module_for_linking(), preserve=True)
-            self._reload_init.update(library._reload_init)
         self._finalize_dynamic_globals()
         self._finalized = True
 
@@ -42,12 +53,40 @@ class _Unemitted(JITCodeLibrary):
         self._ensure_finalized()
         return 0
 
+    def _optimize_functions(self, module: Any) -> None:
+        """Only tidy up, and prune the reference counts. Numba would run most of -O3 here too."""
+        module.data_layout, passes = self._codegen._data_layout, llvm.ModulePassManager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
+        passes.run(module, self._codegen._pass_builder())
 
-class CalleeCompiler(Compiler):
-    """Numba's compiler, stopping before optimisation."""
+
+class CalleeCompiler(LeanCompiler):
+    """Stops before the whole is optimised."""
 
     def __init__(self, typing_context: Any, context: Any, library: Any, *rest: Any) -> None:
         super().__init__(typing_context, context, _Unemitted(context), *rest)
+
+
+def _callee_result(context: Any, module: Any, description: Any, *environments: Any) -> Any:
+    """A function that is known by its LLVM `module`. Its own environment comes first."""
+    library = _Unemitted(context)
+    library._final_module = module
+    return compile_result(
+        typing_context=context.typing_context,
+        target_context=context,
+        entry_point=context.get_executable(library, description, environments[0]),
+        signature=description.restype(*description.argtypes),
+        objectmode=False,
+        lifted=(),
+        fndesc=description,
+        library=library,
+        environment=environments[0],
+        reload_init=[],
+        referenced_envs=environments,
+    )
 
 
 class CalleeCache(DiskCache):
@@ -58,27 +97,11 @@ class CalleeCache(DiskCache):
     def pack(self, result: Any) -> Any:
         description = copy.copy(result.fndesc)
         description.typemap = description.calltypes = None  # large, and of no use to a caller
-        bitcode = result.library._final_module.as_bitcode()
-        return bitcode, description, result.signature, result.reload_init
+        others = [other for other in result._find_referenced_environments() if other.consts]
+        return result.library._final_module.as_bitcode(), description, result.environment, *others
 
     def unpack(self, context: Any, payload: Any) -> Any:
-        bitcode, description, signature, reload_init = payload
-        for start in reload_init:  # the thread pool, whose symbols the caller will link to
-            start()
-        library, environment = _Unemitted(context), Environment.from_fndesc(description)
-        library._final_module = llvm.parse_bitcode(bitcode)
-        return compile_result(
-            typing_context=context.typing_context,
-            target_context=context,
-            entry_point=context.get_executable(library, description, environment),
-            signature=signature,
-            objectmode=False,
-            lifted=(),
-            fndesc=description,
-            library=library,
-            environment=environment,
-            reload_init=reload_init,
-        )
+        return _callee_result(context, llvm.parse_bitcode(payload[0]), *payload[1:])
 
 
 class _Callee(CPUDispatcher):
@@ -89,8 +112,29 @@ class _Callee(CPUDispatcher):
         return super().get_call_template(tuple(map(unliteral, args)), plain)
 
 
+@contextlib.contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """At its usual pace the garbage collector takes a tenth of a compilation."""
+    usual = gc.get_threshold()
+    if not 0 < usual[0] < _YOUNG_OBJECTS:  # the user's choice, or another thread's compilation
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 class Entry(CPUDispatcher):
     """A function as Python calls it."""
+
+    @classmethod
+    def of(cls, function: Any, options: dict[str, Any]) -> Self:
+        compiler = Compiler if options.get("parallel") else LeanCompiler
+        entry = cls(function, targetoptions=options, pipeline_class=compiler)
+        entry._cache = DiskCache(function)
+        return entry
 
     @functools.cached_property
     def callee(self) -> _Callee:
@@ -101,15 +145,85 @@ class Entry(CPUDispatcher):
 
     @property
     def _numba_type_(self) -> Any:
-        # A parallel loop hands the address of its body to the pool, so it needs machine code.
-        return Dispatcher(self if self.targetoptions.get("parallel") else self.callee)
+        return Dispatcher(self.callee)
 
     def compile(self, sig: Any) -> Any:
         job = functools.partial(super().compile, sig)
         if global_compiler_lock.is_locked():  # by this thread, which a worker would wait for
             return job()
-        return interruptible(job, np.zeros(1, np.bool_))
+        with announced(), _fewer_collections():
+            return interruptible(job, np.zeros(1, np.bool_))
 
     def __reduce__(self) -> str:
         """By name. Numba would send a copy of the function, without its cache or its helpers."""
         return self.py_func.__qualname__
+
+
+class _Symbol:
+    """Defines the symbol of a `Linked` function: now, and wherever a caller is unpickled."""
+
+    def __init__(self, release: Release, call: bytes) -> None:
+        self._fields = release, call  # `call` is read only if the release is still the same
+        module, name, kinds = pickle.loads(call)
+        importlib.import_module(module)
+        code = _MACHINE_CODE[module, name]
+        code.compile(kinds)
+        result = code.overloads[kinds]
+        self.description = copy.copy(result.fndesc)
+        self.description.mangled_name = mangle(f"linked.{module}.{name}", kinds)
+        self.description.env_name = mangle(f".NumbaEnv.linked.{module}.{name}", kinds)
+        address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        llvm.add_symbol(self.description.mangled_name, address)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Symbol, self._fields
+
+
+class _Declaration(_Callee):
+    """A `Linked` function as compiled code calls it."""
+
+    def compile(self, sig: Any) -> Any:
+        kinds, context = tuple(sig), self.targetctx
+        with global_compiler_lock:
+            if kinds not in self.overloads:
+                name = _name_of(self.py_func)
+                symbol = _Symbol(_MACHINE_CODE[name]._cache.release, pickle.dumps((*name, kinds)))
+                description, module = symbol.description, context.create_module("declaration")
+                context.declare_function(module, description)
+                # Callers' caches hold the environments that their code names, at any depth.
+                context.declare_env_global(module, description.env_name)
+                environment = Environment.from_fndesc(description)
+                environment.consts[:] = [symbol]
+                module = llvm.parse_assembly(str(module))
+                result = _callee_result(context, module, description, environment)
+                context.insert_user_function(result.entry_point, description, [result.library])
+                self.add_overload(result)
+        return self.overloads[kinds].entry_point
+
+
+class Linked(Entry):
+    """For Python, a function of the same parameters that only calls the shared machine code."""
+
+    @classmethod
+    def around(cls, entry: Any) -> Self:
+        function, options = entry.py_func, entry.targetoptions
+        code = Entry.of(function, options | {"no_cpython_wrapper": True})
+        code._cache = MachineCache(function)
+        _MACHINE_CODE[_name_of(function)] = code
+        declaration = _Declaration(function, targetoptions=options)
+        names = ", ".join(inspect.signature(function).parameters)
+        caller = eval(
+            f"lambda {names}: call({names})", function.__globals__ | {"call": declaration}
+        )
+        functools.update_wrapper(caller, function)
+        linked = cls.of(caller, options | {"parallel": False})
+        linked.callee = declaration
+        return linked
+
+
+class MachineCache(DiskCache):
+    suffix = "linked"
+
+
+def _name_of(function: Any) -> tuple[str, str]:
+    return function.__module__, function.__qualname__

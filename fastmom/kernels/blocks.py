@@ -2,9 +2,7 @@
 
 import math
 
-from numba import prange
-
-from fastmom.jit import Array, holds, kernel, require_floats, signed, threaded
+from fastmom.jit import Array, holds, kernel, pool_of, require_floats, threaded
 from fastmom.kernels.lanes import LANES, average_lanes
 from fastmom.kernels.linalg import total_of
 from fastmom.kernels.selection import select
@@ -49,15 +47,17 @@ def block_means(x: Array, out: Array) -> None:
 
 
 @threaded
-def threaded_block_means(threads: int | None, x: Array, out: Array) -> None:
-    """`block_means` with `prange` over runs of blocks; see `jit.threaded` for `threads`."""
+def _run_means(run: int, n_runs: int, x: Array, out: Array) -> None:
     n, n_blocks = len(x), len(out)
-    n_tasks = min(n_blocks, n // _TASK + 1)
-    for task in prange(n_tasks):
-        first = block_start(n_blocks, n_tasks, signed(task))
-        end = block_start(n_blocks, n_tasks, signed(task) + 1)
-        stretch = x[block_start(n, n_blocks, first) : block_start(n, n_blocks, end)]
-        block_means(stretch, out[first:end])
+    first, end = block_start(n_blocks, n_runs, run), block_start(n_blocks, n_runs, run + 1)
+    block_means(x[block_start(n, n_blocks, first) : block_start(n, n_blocks, end)], out[first:end])
+
+
+@kernel
+def threaded_block_means(threads: int | None, x: Array, out: Array) -> None:
+    """`block_means` with `prange` over runs of blocks; see `jit.pool_of` for `threads`."""
+    n_runs = min(len(out), len(x) // _TASK + 1)
+    _run_means(pool_of(threads), n_runs, n_runs, x, out)
 
 
 @kernel

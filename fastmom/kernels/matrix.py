@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, reducer
-from fastmom.kernels.linalg import total_of
+from fastmom.jit import Array, Readers, frozen, kernel, raw_bytes, reducer
+from fastmom.kernels.linalg import copy, total_of
 from fastmom.kernels.prefetch import prefetch
 from fastmom.kernels.random import GAMMA, scramble
 
@@ -19,16 +19,37 @@ CACHED_ENTRIES = 2**17  # an X this small stays in the second-level cache: no ne
 
 
 class Matrix(NamedTuple):
-    """A borrowed X. The layout is a value, not a type, so all layouts share one compilation."""
+    """A borrowed X. Its layout and element type are values, so all share one compilation."""
 
-    values: Array  # flat and read-only
+    values: Array  # the raw bytes of each stored entry, which only the `READERS` can read
     indices: Array  # SPARSE (compressed columns, sorted): the row of each value, int32
     indptr: Array  # SPARSE: where each column starts, int64
     layout: int
     n_rows: int
     n_cols: int
+    readers: int
     center: Array
     inv_scale: Array  # 0 switches a column off
+
+
+NO_INDICES, NO_INDPTR = frozen(np.empty(0, np.int32)), frozen(np.empty(0, np.int64))
+# Examples of the readers' arguments.
+_OUT, _IN, _INDICES, _PANEL = np.empty(0), frozen(np.empty(0)), NO_INDPTR, np.empty((0, 0))
+READERS = Readers(Matrix(raw_bytes(_IN), NO_INDICES, NO_INDPTR, 0, 0, 0, 0, _OUT, _OUT))
+readers_of = READERS.table
+
+
+@kernel
+def precision_of(Z: Matrix) -> float:
+    """The relative rounding of X. Of the types that are read in place, only float32 has 4 bytes."""
+    return float(np.finfo(np.float32).eps if Z.values.shape[1] == 4 else np.finfo(np.float64).eps)
+
+
+@READERS.add(0, _OUT)
+@kernel
+def read_stored(values: Array, Z: Matrix, first: int, out: Array) -> None:
+    """The stored entries from `first` on, as they are."""
+    copy(values[first:], out)
 
 
 @kernel
@@ -68,8 +89,11 @@ def _next_used(v: Array, i: int, end: int) -> tuple[float, int]:
     return 0.0, end - 1
 
 
+@READERS.add(_IN, 0, 0, False, _OUT)
 @reducer
-def correlate_tile(Z: Matrix, v: Array, top: int, left: int, squared: bool, out: Array) -> None:
+def correlate_tile(
+    values: Array, Z: Matrix, v: Array, top: int, left: int, squared: bool, out: Array
+) -> None:
     """out[j] = Σᵢ v[i]·Z[top + i, left + j], or with Z squared.
 
     Dense lines from distant places are read at once: one stream does not use the memory's speed.
@@ -80,7 +104,7 @@ def correlate_tile(Z: Matrix, v: Array, top: int, left: int, squared: bool, out:
     lin = 1.0 - quad
     if Z.layout == BY_ROW:
         out[:] = 0.0
-        tile, quarter = Z.values[top * d + left :], (height + 3) // 4
+        tile, quarter = values[top * d + left :], (height + 3) // 4
         e0, e1, e2 = quarter, min(2 * quarter, height), min(3 * quarter, height)
         i0, i1, i2, i3 = -1, e0 - 1, e1 - 1, e2 - 1
         while True:
@@ -98,7 +122,7 @@ def correlate_tile(Z: Matrix, v: Array, top: int, left: int, squared: bool, out:
         half = (width + 1) // 2
         for j in range(half):
             k = min(j + half, width - 1)
-            x, w = Z.values[(left + j) * n + top :], Z.values[(left + k) * n + top :]
+            x, w = values[(left + j) * n + top :], values[(left + k) * n + top :]
             first = second = 0.0
             for i in range(height):
                 p, q = (x[i] - center[j]) * inv_scale[j], (w[i] - center[k]) * inv_scale[k]
@@ -106,19 +130,19 @@ def correlate_tile(Z: Matrix, v: Array, top: int, left: int, squared: bool, out:
                 second += v[i] * q * (lin + quad * q)
             out[j], out[k] = first, second
     else:
-        _correlate_sparse(Z, v, total_of(v), top, left, quad, out)
+        _correlate_sparse(values, Z, v, total_of(v), top, left, quad, out)
 
 
 @kernel
 def _correlate_sparse(
-    Z: Matrix, v: Array, v_sum: float, top: int, left: int, quad: float, out: Array
+    values: Array, Z: Matrix, v: Array, v_sum: float, top: int, left: int, quad: float, out: Array
 ) -> None:
     for j in range(len(out)):
         k, total = left + j, 0.0
         shift, scale = stored_shift(Z, k), Z.inv_scale[k]
         zero = (shift - Z.center[k]) * scale
         for e in range(_first_entry(Z, k, top), _first_entry(Z, k, top + len(v))):
-            p = (Z.values[np.uint64(e)] - shift) * scale
+            p = (values[np.uint64(e)] - shift) * scale
             total += (
                 v[np.uint64(Z.indices[np.uint64(e)] - top)] * p * (p + 2.0 * zero if quad else 1.0)
             )
@@ -127,15 +151,15 @@ def _correlate_sparse(
 
 @kernel
 def _combine_scattered(
-    Z: Matrix, columns: Array, coef: Array, top: int, quad: float, out: Array
+    values: Array, Z: Matrix, columns: Array, coef: Array, top: int, quad: float, out: Array
 ) -> None:
     """`combine_tile` on a few columns of a row-major X. Vector gathers would be slower."""
     d, last, lin = Z.n_cols, len(out) - 1, 1.0 - quad
     quarter = (len(out) + 3) // 4
     for i in range(quarter):
         i1, i2, i3 = min(i + quarter, last), min(i + 2 * quarter, last), min(i + 3 * quarter, last)
-        x0, x1 = Z.values[(top + i) * d :], Z.values[(top + i1) * d :]
-        x2, x3 = Z.values[(top + i2) * d :], Z.values[(top + i3) * d :]
+        x0, x1 = values[(top + i) * d :], values[(top + i1) * d :]
+        x2, x3 = values[(top + i2) * d :], values[(top + i3) * d :]
         s0 = s1 = s2 = s3 = 0.0
         for k in range(len(columns)):
             j = np.uint64(columns[k])
@@ -146,21 +170,22 @@ def _combine_scattered(
         out[i], out[i1], out[i2], out[i3] = s0, s1, s2, s3
 
 
+@READERS.add(_INDICES, _IN, 0, False, _OUT)
 @reducer
 def combine_tile(
-    Z: Matrix, columns: Array, coef: Array, top: int, squared: bool, out: Array
+    values: Array, Z: Matrix, columns: Array, coef: Array, top: int, squared: bool, out: Array
 ) -> None:
     """out[i] = Σₖ coef[k]·Z[top + i, columns[k]], or with Z squared; `columns` ascend."""
     n, d, height = Z.n_rows, Z.n_cols, len(out)
     center, inv_scale, quad = Z.center, Z.inv_scale, 1.0 * squared
     lin = 1.0 - quad
     if Z.layout == BY_ROW and len(columns) < d:
-        _combine_scattered(Z, columns, coef, top, quad, out)
+        _combine_scattered(values, Z, columns, coef, top, quad, out)
     elif Z.layout == BY_ROW:
         half = (height + 1) // 2
         for i in range(half):
             k = min(i + half, height - 1)
-            x, w = Z.values[(top + i) * d :], Z.values[(top + k) * d :]
+            x, w = values[(top + i) * d :], values[(top + k) * d :]
             first = second = 0.0
             for j in range(d):
                 p, q = (x[j] - center[j]) * inv_scale[j], (w[j] - center[j]) * inv_scale[j]
@@ -174,7 +199,7 @@ def combine_tile(
             j, a, b = columns[k], coef[k] * lin, coef[k] * quad
             shift, s = stored_shift(Z, j), inv_scale[j]
             if Z.layout == BY_COLUMN:
-                x = Z.values[j * n + top :]
+                x = values[j * n + top :]
                 for i in range(height):
                     p = (x[i] - shift) * s
                     out[i] += p * (a + b * p)
@@ -182,14 +207,15 @@ def combine_tile(
             zero = (shift - center[j]) * s
             base += zero * (a + b * zero)
             for e in range(_first_entry(Z, j, top), _first_entry(Z, j, top + height)):
-                p = (Z.values[np.uint64(e)] - shift) * s
+                p = (values[np.uint64(e)] - shift) * s
                 out[np.uint64(Z.indices[np.uint64(e)] - top)] += p * (a + b * (p + 2.0 * zero))
         for i in range(height if base else 0):
             out[i] += base
 
 
+@READERS.add(_INDICES, _INDICES, _PANEL)
 @kernel
-def gather(Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
+def gather(values: Array, Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
     """out[k, i] = Z[rows[i], columns[k]], for strictly ascending `rows`."""
     height = len(rows)
     if Z.layout == SPARSE:
@@ -200,7 +226,7 @@ def gather(Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
                 while rows[i] < Z.indices[e]:
                     i += 1
                 if rows[i] == Z.indices[e]:
-                    line[i] = (Z.values[e] - Z.center[j]) * Z.inv_scale[j]
+                    line[i] = (values[e] - Z.center[j]) * Z.inv_scale[j]
         return
     row_step, column_step = (Z.n_cols, 1) if Z.layout == BY_ROW else (1, Z.n_rows)
     band = GATHER_BAND if Z.layout == BY_ROW else max(height, 1)
@@ -209,12 +235,12 @@ def gather(Z: Matrix, rows: Array, columns: Array, out: Array) -> None:
         ahead = rows[min(start + band, height - len(some)) :]
         for k in range(len(columns)):
             j, line = columns[k], out[k, start:]
-            x, c, s = Z.values[j * column_step :], Z.center[j], Z.inv_scale[j]
+            x, c, s = values[j * column_step :], Z.center[j], Z.inv_scale[j]
             if row_step == 1 and some[-1] - some[0] == len(some) - 1:  # one stretch of memory
                 x = x[some[0] :]
                 for i in range(len(some)):
                     line[i] = (x[i] - c) * s
-            elif len(Z.values) <= CACHED_ENTRIES:
+            elif len(values) <= CACHED_ENTRIES:
                 for i in range(len(some)):
                     line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
             else:
@@ -229,20 +255,47 @@ def _entry_hash(value: float, j: int) -> np.uint64:
     return scramble(bits + np.uint64(j + 1) * GAMMA) if value != 0.0 else np.uint64(0)
 
 
+@READERS.add(0, 0, np.empty(0, np.uint64))
 @kernel
-def hash_rows(Z: Matrix, left: int, right: int, keys: Array) -> None:
+def hash_rows(values: Array, Z: Matrix, left: int, right: int, keys: Array) -> None:
     """Add to each row's key a hash of its X[:, left:right], which the layout does not change."""
     n, d = Z.n_rows, Z.n_cols
     for i in range(n if Z.layout == BY_ROW else 0):
-        x, key = Z.values[i * d + left :], keys[i]
+        x, key = values[i * d + left :], keys[i]
         for k in range(right - left):
             key += _entry_hash(x[k], left + k)
         keys[i] = key
     for j in range(left, left if Z.layout == BY_ROW else right):
         if Z.layout == SPARSE:
             for e in range(Z.indptr[j], Z.indptr[j + 1]):
-                keys[Z.indices[e]] += _entry_hash(Z.values[e], j)
+                keys[Z.indices[e]] += _entry_hash(values[e], j)
         else:
-            x = Z.values[j * n :]
+            x = values[j * n :]
             for i in range(n):
                 keys[i] += _entry_hash(x[i], j)
+
+
+@READERS.add(_INDICES, np.empty((0, 0), np.uint8))
+@kernel
+def copy_entries(values: Array, Z: Matrix, picks: Array, out: Array) -> None:
+    """Into raw bytes: the rows `picks` of a dense X, or the stored entries `picks` of a sparse."""
+    width = 1 if Z.layout == SPARSE else Z.n_cols
+    row_step, column_step = (width, 1) if Z.layout == BY_ROW else (1, Z.n_rows)
+    for k in range(len(picks)):
+        row, line = values[picks[k] * row_step :], out[k * width :]
+        for j in range(width):
+            line[j] = row[np.uint64(j * column_step)]
+
+
+@kernel
+def clip_stored(Z: Matrix, limit: float, values: Array) -> None:
+    """Clip a copy of the stored entries to where their standardised values are within `limit`."""
+    j = 0
+    for e in range(len(values)):
+        if Z.layout == SPARSE:
+            while e >= Z.indptr[j + 1]:
+                j += 1
+        else:
+            j = e % Z.n_cols if Z.layout == BY_ROW else e // Z.n_rows
+        reach = limit / Z.inv_scale[j] if Z.inv_scale[j] > 0.0 else 0.0
+        values[e] = min(max(values[e], Z.center[j] - reach), Z.center[j] + reach)

@@ -1,15 +1,16 @@
 """Scores of blocks of rows, and the window of blocks whose scores are central."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import prange
 
-from fastmom.jit import Array, holds, inlined, kernel, require_floats, signed, threaded
+from fastmom.jit import SERIAL, Array, holds, inlined, kernel, pool_of, require_floats, threaded
 from fastmom.kernels.lanes import SHORT
 from fastmom.kernels.selection import select
 
 _EQUAL = np.empty(0, np.int64)  # no `starts`
+_RUNS = 256  # of blocks, for the threads to share
 
 
 @inlined
@@ -21,8 +22,9 @@ def _stretch(order: Array, starts: Array, size: int, extra: int, k: int) -> tupl
 
 
 @threaded
-def score_stretches(
-    threads: int | None,
+def _score_run(
+    run: int,
+    n_runs: int,
     order: Array,
     starts: Array,
     weights: Array,
@@ -33,15 +35,11 @@ def score_stretches(
     scores: Array,
     masses: Array,
 ) -> None:
-    """`score_blocks`, with `starts` and row `weights` unless they are empty. They are not checked.
-
-    With weights the means are weighted, and `masses` gets each block's total.
-    """
     n_rows, n_blocks = min(len(residual), len(rival)), min(len(losses), len(scores))
     size = len(order) // max(n_blocks, 1)
     extra, last = len(order) - size * n_blocks, np.uint64(n_rows - 1)
-    for block in prange(n_blocks * (n_rows > 0)):
-        start, end = _stretch(order, starts, size, extra, signed(block))
+    for block in range(run * n_blocks // n_runs, (run + 1) * n_blocks // n_runs * (n_rows > 0)):
+        start, end = _stretch(order, starts, size, extra, block)
         own, other, mass = 0.0, 0.0, 0.0
         for position in range(start, end):
             i = min(np.uint64(order[np.uint64(position)]), last)
@@ -52,6 +50,16 @@ def score_stretches(
         losses[block], scores[block] = own / mass, (own - handicap * other) / mass
         if len(weights):
             masses[block] = mass
+
+
+@inlined
+def score_stretches(pool: int, *arguments: Any) -> None:
+    """`score_blocks`, with `starts` and row `weights` unless they are empty. They are not checked.
+
+    With weights the means are weighted, and `masses` gets each block's total.
+    """
+    n_runs = 1 if pool == SERIAL else _RUNS
+    _score_run(pool, n_runs, n_runs, *arguments)
 
 
 @kernel
@@ -72,8 +80,8 @@ def score_blocks(
     """
     require_floats(losses)
     require_floats(scores)
-    none = losses[:0]
-    score_stretches(threads, order, _EQUAL, none, residual, rival, handicap, losses, scores, none)
+    none, pool = losses[:0], pool_of(threads)
+    score_stretches(pool, order, _EQUAL, none, residual, rival, handicap, losses, scores, none)
 
 
 @kernel

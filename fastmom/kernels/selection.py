@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, kernel
+from fastmom.jit import Array, kernel, linked
 from fastmom.kernels.lanes import SAMPLE, SHORT, highest_key, key_at, sort_short, value_of
 from fastmom.kernels.partition import HALVE, choose_bound, partition
 from fastmom.kernels.random import scramble
@@ -13,6 +13,7 @@ from fastmom.kernels.random import scramble
 SAMPLED_PASSES = 8
 
 
+@linked
 @kernel
 def select(x: Array, k: int) -> float:
     """Return the k-th smallest element, and move it to x[k] with none larger before it and none

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmom.jit import Array, holds, kernel
+from fastmom.jit import Array, holds, kernel, linked
 from fastmom.kernels.lanes import SAMPLE, SHORT, highest_key, key_at, sort_short, stack_buffer
 from fastmom.kernels.partition import HALVE, choose_bound, partition
 
@@ -12,6 +12,7 @@ MAX_ARGSORT = 2**31  # two indices' worth of bits must fit in an int64
 _INT64 = np.zeros(1, np.int64)
 
 
+@linked
 @kernel
 def sort(x: Array) -> None:
     """Sort `x` ascending, in place: quicksort, with the fallback of `select` against bad pivots."""

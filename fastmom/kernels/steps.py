@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, inlined, kernel, reducer, require_floats, routine, signed
+from fastmom.jit import Array, inlined, kernel, reducer, require_floats, routine
 from fastmom.kernels.linalg import axpy, copy, dot
 from fastmom.kernels.norms import L1, Norm, penalty_fits, prox
 from fastmom.kernels.panel import add_column, add_columns, column_moments, dot_columns
@@ -55,7 +55,7 @@ class Memory(NamedTuple):
 def aligned_zeros(n_lines: int, length: int, like: Array) -> Array:
     """Zeros of the type of `like`, from the start of a cache line, for whole-line loads."""
     spare = np.zeros(n_lines * length + CACHE_LINE, like.dtype)
-    start = (CACHE_LINE - signed(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
+    start = (CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
     return spare[start : start + n_lines * length].reshape(n_lines, length)
 
 

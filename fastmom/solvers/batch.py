@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, routine
+from fastmom.jit import SERIAL, Array, routine
+from fastmom.jit.records import replaced
 from fastmom.kernels.matrix import BY_ROW
 from fastmom.solvers import status
-from fastmom.solvers.design import Source, dense_source, raw_design
+from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.estimators import prepare, solve, solve_sample
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.weights import Sample, subsample
@@ -52,7 +53,7 @@ def store(solution: Solution, i: int, out: Outputs) -> None:
 
 @routine
 def prepare_shared(source: Source, stop: Array, options: Any) -> Any:
-    return prepare(raw_design(source, None, stop), options, None)
+    return prepare(raw_design(source, SERIAL, stop), options, None)
 
 
 @routine
@@ -78,7 +79,7 @@ def solve_separate(
 
     `source` is one X, or a row-major stack with the shape of one.
     """
-    values, _, _, layout, n, d = source
+    values, size, d = source.values, source.n_rows * source.n_cols, source.n_cols
     for i in range(first, last):
         if stop[0]:
             return
@@ -86,8 +87,8 @@ def solve_separate(
             store(failure(0, d, status.BAD_SHAPE), i, out)
             continue
         own = source
-        if layout == BY_ROW and len(values) > n * d:
-            own = dense_source(values[i * n * d : (i + 1) * n * d], True, n, d)
+        if source.layout == BY_ROW and len(values) > size:
+            own = replaced(source, "values", values[i * size : (i + 1) * size])
         Y, weights, blocks = by_row
         sample = Sample(own, Y[i % len(Y)], weights[i % len(weights)], blocks[i % len(blocks)])
         if len(rows):

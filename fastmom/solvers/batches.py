@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, routine
+from fastmom.jit import Array, frozen, linked, routine
 from fastmom.kernels.linalg import add_products, dot
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.selection import select
@@ -186,6 +186,7 @@ def _passing(scores: Array, concentrate: bool) -> Array:
     return good
 
 
+@linked
 @routine
 def judge_blocks(
     design: Design,

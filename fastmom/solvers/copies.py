@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import SERIAL, Array, kernel, routine
 from fastmom.kernels.linalg import dot, total_of
 from fastmom.kernels.matrix import hash_rows
 from fastmom.kernels.random import scramble
@@ -201,4 +201,4 @@ def _in_observations(weights: Array, size: float) -> Array:
 @routine
 def effective_size_of(source: Source, y: Array, weights: Array) -> int:
     """The way in from Python."""
-    return effective_size(raw_design(source, None, np.zeros(1, np.bool_)), y, weights)
+    return effective_size(raw_design(source, SERIAL, np.zeros(1, np.bool_)), y, weights)

@@ -8,18 +8,22 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastmom.jit import Array, frozen, kernel, routine, signed, threaded
+from fastmom.jit import SERIAL, Array, frozen, kernel, linked, raw_bytes, routine, threaded
+from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import add_products, axpy
 from fastmom.kernels.matrix import (
     BY_COLUMN,
     BY_ROW,
+    NO_INDICES,
+    NO_INDPTR,
     SPARSE,
     Matrix,
     combine_tile,
+    copy_entries,
     correlate_tile,
     gather,
+    readers_of,
 )
 from fastmom.kernels.products import add_lines
 
@@ -29,43 +33,50 @@ STRIP_COLUMNS = 4096  # long enough to stream, while its sums stay in the second
 PANEL_ROWS = 256  # rows gathered at a time for a Gram matrix
 
 
-# The first six fields of a `Matrix`. A plain tuple is the cheapest thing to pass from Python.
-Source = tuple[Array, Array, Array, int, int, int]
+class Source(NamedTuple):
+    """X as it is stored: the first fields of a `Matrix`. It holds an address, so never send one."""
+
+    values: Array
+    indices: Array
+    indptr: Array
+    layout: int
+    n_rows: int
+    n_cols: int
+    readers: int
 
 
 class Design(NamedTuple):
     """The design matrix, with the means to work on it."""
 
     Z: Matrix
-    threads: int | None  # see `jit.threaded`
+    threads: int  # a pool; see `jit.threaded`
     stop: Array  # long loops give up once stop[0] is set
 
 
 @routine
 def dense_source(values: Array, by_row: bool, n_rows: int, n_cols: int) -> Source:
     """Borrow a flat dense array."""
-    indices, indptr = frozen(np.empty(0, np.int32)), frozen(np.empty(0, np.int64))
-    return frozen(values), indices, indptr, BY_ROW if by_row else BY_COLUMN, n_rows, n_cols
+    layout, readers = BY_ROW if by_row else BY_COLUMN, readers_of(frozen(values))
+    return Source(raw_bytes(values), NO_INDICES, NO_INDPTR, layout, n_rows, n_cols, readers)
 
 
 @routine
-def raw_design(source: Source, threads: int | None, stop: Array) -> Design:
+def raw_design(source: Source, threads: int, stop: Array) -> Design:
     """X as it is: centres 0, scales 1."""
-    values, indices, indptr, layout, n, d = source
-    Z = Matrix(values, indices, indptr, layout, n, d, np.zeros(d), np.ones(d))
+    values, indices, indptr, layout, n, d, readers = source
+    Z = Matrix(values, indices, indptr, layout, n, d, readers, np.zeros(d), np.ones(d))
     return Design(Z, threads, stop)
 
 
 @routine
 def source_of(Z: Matrix) -> Source:
-    return Z.values, Z.indices, Z.indptr, Z.layout, Z.n_rows, Z.n_cols
+    return Source(Z.values, Z.indices, Z.indptr, Z.layout, Z.n_rows, Z.n_cols, Z.readers)
 
 
 @routine
 def rescaled(design: Design, center: Array, inv_scale: Array) -> Design:
     """The same X under another standardisation."""
-    Z = design.Z
-    Z = Matrix(Z.values, Z.indices, Z.indptr, Z.layout, Z.n_rows, Z.n_cols, center, inv_scale)
+    Z = replaced(replaced(design.Z, "center", center), "inv_scale", inv_scale)
     return Design(Z, design.threads, design.stop)
 
 
@@ -76,76 +87,52 @@ def _n_bands(Z: Matrix) -> int:
 
 
 @threaded
-def _correlate_tiles(
-    threads: int | None, Z: Matrix, v: Array, squared: bool, partial: Array
-) -> None:
-    bands, strips = len(partial), (Z.n_cols + STRIP_COLUMNS - 1) // STRIP_COLUMNS
-    for task in prange(bands * strips):
-        band, left = signed(task) // strips, signed(task) % strips * STRIP_COLUMNS
-        top, bottom = band * Z.n_rows // bands, (band + 1) * Z.n_rows // bands
-        out = partial[band, left : left + STRIP_COLUMNS]
-        correlate_tile(Z, v[top:bottom], top, left, squared, out)
+def _correlate_tile(task: int, Z: Matrix, v: Array, squared: bool, partial: Array) -> None:
+    band, left = task % len(partial), task // len(partial) * STRIP_COLUMNS
+    top, bottom = band * Z.n_rows // len(partial), (band + 1) * Z.n_rows // len(partial)
+    correlate_tile(Z, v[top:bottom], top, left, squared, partial[band, left : left + STRIP_COLUMNS])
 
 
+@linked
 @routine
 def correlate(design: Design, v: Array, squared: bool) -> Array:
     """Zᵀv; with `squared`, the sums of squares of the columns under the row weights v."""
-    partial = np.empty((_n_bands(design.Z), design.Z.n_cols))
-    _correlate_tiles(design.threads, design.Z, v, squared, partial)
+    Z, partial = design.Z, np.empty((_n_bands(design.Z), design.Z.n_cols))
+    count = len(partial) * -(-Z.n_cols // STRIP_COLUMNS)
+    _correlate_tile(design.threads, count, Z, frozen(v), squared, partial)
     for band in range(1, len(partial)):
         axpy(1.0, partial[band], partial[0])
     return partial[0]
 
 
 @threaded
-def _combine_tiles(
-    threads: int | None, Z: Matrix, columns: Array, coef: Array, squared: bool, out: Array
+def _combine_band(
+    band: int, height: int, Z: Matrix, columns: Array, coef: Array, squared: bool, out: Array
 ) -> None:
-    height = Z.n_rows if len(Z.indptr) else BAND_ROWS
-    for band in prange((Z.n_rows + height - 1) // height):
-        top = signed(band) * height
-        combine_tile(Z, columns, coef, top, squared, out[top : top + height])
+    combine_tile(Z, columns, coef, band * height, squared, out[band * height :][:height])
 
 
 @kernel
 def combine(design: Design, columns: Array, coef: Array, squared: bool, out: Array) -> None:
     """out = Z[:, columns] @ coef, for ascending `columns`; with `squared`, of Z squared."""
-    _combine_tiles(design.threads, design.Z, columns, coef, squared, out)
+    Z, columns, coef = design.Z, frozen(columns), frozen(coef)
+    height = Z.n_rows if len(Z.indptr) else BAND_ROWS
+    _combine_band(design.threads, -(-Z.n_rows // height), height, Z, columns, coef, squared, out)
 
 
 @threaded
-def _gram_bands(
-    threads: int | None,
-    Z: Matrix,
+def _gram_band(
+    band: int,
+    design: Design,
     columns: Array,
     y: Array,
     weights: Array,
-    stop: Array,
-    rows: Array,
+    indices: Array,
     panels: Array,
     partial: Array,
 ) -> None:
-    for band in prange(len(partial)):
-        top = signed(band) * Z.n_rows // len(partial)
-        bottom = (signed(band) + 1) * Z.n_rows // len(partial)
-        _gram_band(
-            Z, columns, y, weights, stop, top, bottom, rows[band], panels[band], partial[band]
-        )
-
-
-@kernel
-def _gram_band(
-    Z: Matrix,
-    columns: Array,
-    y: Array,
-    weights: Array,
-    stop: Array,
-    top: int,
-    bottom: int,
-    rows: Array,
-    panel: Array,
-    out: Array,
-) -> None:
+    Z, stop, rows, panel, out = design.Z, design.stop, indices[band], panels[band], partial[band]
+    top, bottom = band * Z.n_rows // len(partial), (band + 1) * Z.n_rows // len(partial)
     m, i = len(columns), top
     root = panel[m + 1]
     while i < bottom and not stop[0]:
@@ -176,6 +163,7 @@ def _panels(Z: Matrix, m: int) -> tuple[Array, Array]:
     return np.empty((bands, height), np.int64), np.empty((bands, m + 2, height))
 
 
+@linked
 @routine
 def gram(design: Design, columns: Array, y: Array, weights: Array, centered: bool) -> Array:
     """Weighted cross products of the m `columns`, then y, then a column of ones.
@@ -186,7 +174,8 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
     m = len(columns)
     rows, panels = _panels(design.Z, m)
     partial = np.zeros((len(panels), m + 2, m + 2))
-    _gram_bands(design.threads, design.Z, columns, y, weights, design.stop, rows, panels, partial)
+    y, weights = frozen(y), frozen(weights)
+    _gram_band(design.threads, len(panels), design, columns, y, weights, rows, panels, partial)
     out = partial[0]
     for band in range(1, len(partial)):
         for a in range(m + 2):
@@ -201,8 +190,8 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
 
 
 @threaded
-def _leverage_bands(
-    threads: int | None,
+def _leverage_band(
+    band: int,
     Z: Matrix,
     columns: Array,
     coef: Array,
@@ -213,16 +202,14 @@ def _leverage_bands(
     lines: Array,
     out: Array,
 ) -> None:
-    for band in prange(len(panels)):
-        top = signed(band) * Z.n_rows // len(panels)
-        bottom = (signed(band) + 1) * Z.n_rows // len(panels)
-        for first in range(top, bottom, rows.shape[1]):
-            last = min(first + rows.shape[1], bottom)
-            for i in range(first, last):
-                rows[band, i - first] = i
-            gather(Z, rows[band, : last - first], columns, panels[band])
-            fitted, leverage = out[0, first:last], out[1, first:last]
-            _panel_leverage(panels[band], lines[band], coef, means, form, fitted, leverage)
+    top, bottom = band * Z.n_rows // len(panels), (band + 1) * Z.n_rows // len(panels)
+    for first in range(top, bottom, rows.shape[1]):
+        last = min(first + rows.shape[1], bottom)
+        for i in range(first, last):
+            rows[band, i - first] = i
+        gather(Z, rows[band, : last - first], columns, panels[band])
+        fitted, leverage = out[0, first:last], out[1, first:last]
+        _panel_leverage(panels[band], lines[band], coef, means, form, fitted, leverage)
 
 
 @kernel
@@ -258,35 +245,36 @@ def fit_and_leverage(
     """
     (rows, panels), out = _panels(design.Z, len(columns)), np.zeros((2, design.Z.n_rows))
     lines = panels.reshape(len(panels), -1)
-    _leverage_bands(design.threads, design.Z, columns, coef, means, form, rows, panels, lines, out)
+    _leverage_band(
+        design.threads, len(panels), design.Z, columns, coef, means, form, rows, panels, lines, out
+    )
     return out[0], out[1]
 
 
 @routine
-def _take_sparse_rows(source: Source, rows: Array) -> Source:
-    values, indices, indptr, _, n, d = source
-    place, starts, count = np.full(n, -1, np.int32), np.zeros(d + 1, np.int64), 0
+def _entries_in(Z: Matrix, rows: Array) -> tuple[Array, Array, Array]:
+    """Of a sparse X: its stored entries in `rows`, and their `indices` and `indptr` there."""
+    place, starts, count = np.full(Z.n_rows, -1, np.int32), np.zeros(Z.n_cols + 1, np.int64), 0
     for k in range(len(rows)):
         place[rows[k]] = k
-    out, where = np.empty(len(values), values.dtype), np.empty(len(values), np.int32)
-    for j in range(d):
-        for e in range(indptr[j], indptr[j + 1]):
-            out[count], where[count] = values[e], place[indices[e]]
+    entries, where = np.empty(len(Z.values), np.int64), np.empty(len(Z.values), np.int32)
+    for j in range(Z.n_cols):
+        for e in range(Z.indptr[j], Z.indptr[j + 1]):
+            entries[count], where[count] = e, place[Z.indices[e]]
             count += where[count] >= 0
         starts[j + 1] = count
-    return frozen(out[:count]), frozen(where[:count]), frozen(starts), SPARSE, len(rows), d
+    return frozen(entries[:count]), frozen(where[:count]), frozen(starts)
 
 
+@linked
 @routine
 def take_rows(source: Source, rows: Array) -> Source:
     """A copy of some rows: row-major, or sparse if X is, and then `rows` must strictly ascend."""
-    values, _, _, layout, n, d = source
-    if layout == SPARSE:
-        return _take_sparse_rows(source, rows)
-    row_step, column_step = (d, 1) if layout == BY_ROW else (1, n)
-    out = np.empty(len(rows) * d, values.dtype)
-    for k in range(len(rows)):
-        row, line = values[rows[k] * row_step :], out[k * d :]
-        for j in range(d):
-            line[j] = row[j * column_step]
-    return dense_source(out, True, len(rows), d)
+    Z, n, d = raw_design(source, SERIAL, np.zeros(1, np.bool_)).Z, len(rows), source.n_cols
+    picks, indices, indptr, layout, count = frozen(rows), Z.indices, Z.indptr, BY_ROW, n * d
+    if Z.layout == SPARSE:
+        picks, indices, indptr = _entries_in(Z, picks)
+        layout, count = SPARSE, len(picks)
+    out = np.empty((count, Z.values.shape[1]), np.uint8)
+    copy_entries(Z, picks, out)
+    return Source(frozen(out), indices, indptr, layout, n, d, Z.readers)

@@ -5,7 +5,7 @@ The type of the options picks the estimator. `prepare` does the work that depend
 
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, by_type, routine
+from fastmom.jit import SERIAL, Array, by_type, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
 from fastmom.solvers.batches import count_blocks
@@ -94,7 +94,7 @@ def solve_sample(
     sample: Sample, options: Any, stop: Array, workspace: Workspace | None
 ) -> Solution:
     """One whole problem, serially. The sample's weights and blocks replace those of `options`."""
-    n, d = sample.source[4], sample.source[5]
+    n, d = sample.source.n_rows, sample.source.n_cols
     code = weights_status(sample.sample_weight, n)
     if code or n == 0 or len(sample.y) != n or len(sample.blocks) not in (0, n):
         return failure(n, d, code or status.BAD_SHAPE)
@@ -103,5 +103,5 @@ def solve_sample(
         return failure(n, d, status.BAD_PARAMETER)
     common = replaced(options.common, "sample_weight", part.sample_weight)
     options = replaced(options, "common", replaced(common, "blocks", part.blocks))
-    prepared = prepare(raw_design(part.source, None, stop), options, workspace)
+    prepared = prepare(raw_design(part.source, SERIAL, stop), options, workspace)
     return with_all_rows(solve(prepared, part.y, options), sample, rows)

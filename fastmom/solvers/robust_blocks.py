@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, routine
+from fastmom.jit import Array, frozen, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
 from fastmom.solvers.batches import Verdict, balanced_weights, count_blocks, judge_blocks
@@ -17,6 +17,7 @@ from fastmom.solvers.tuning import MIN_BLOCKS
 from fastmom.solvers.weights import Sample, positive_part, with_all_rows
 
 
+@linked
 @routine
 def judge_fit(design: Design, y: Array, options: Options, coef: Array, trusted: Array) -> Verdict:
     """The verdict on the blocks, from a fit of the rows under `balanced_weights`."""

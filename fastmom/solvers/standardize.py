@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, kernel, reducer, routine
-from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, SPARSE, Matrix, gather
+from fastmom.jit import Array, frozen, kernel, linked, raw_bytes, reducer, routine
+from fastmom.jit.records import replaced
+from fastmom.kernels.matrix import SPARSE, Matrix, clip_stored, gather, read_stored, readers_of
 from fastmom.kernels.random import spread_sample
 from fastmom.kernels.selection import largest, select
 from fastmom.kernels.sorting import sort
@@ -70,6 +71,7 @@ def _concentration(x: Array, scratch: Array) -> float:
     return half / quarter if m >= MIN_VALUES else 0.0
 
 
+@linked
 @kernel
 def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[float, float, float]:
     """Centre, scale and step of `x` (reordered), with `n_zeros` more zeros; under half, or none.
@@ -111,7 +113,7 @@ def _thin_column(X: Matrix, j: int, center: float, out: Array) -> tuple[int, int
     count = 0
     if X.layout == SPARSE and center == 0.0:
         for e in range(X.indptr[j], X.indptr[j + 1]):
-            out[count] = X.values[e]
+            read_stored(X, e, out[count : count + 1])
             count += out[count] != 0.0
             if count == len(out):
                 return count, X.indices[e] + 1
@@ -162,25 +164,17 @@ def summarize_columns(design: Design, centered: bool, seed: int) -> Array:
 @routine
 def _clipped(design: Design) -> tuple[Design, bool]:
     """A copy with standardised values within LIMIT, and whether X was finite."""
-    Z = design.Z
-    for value in Z.values:
-        if not math.isfinite(value):
-            return design, False
-    values, j = Z.values.copy(), 0
-    for e in range(len(values)):
-        if Z.layout == BY_ROW:
-            j = e % Z.n_cols
-        elif Z.layout == BY_COLUMN:
-            j = e // Z.n_rows
-        else:
-            while e >= Z.indptr[j + 1]:
-                j += 1
-        reach = LIMIT / Z.inv_scale[j] if Z.inv_scale[j] > 0.0 else 0.0
-        values[e] = min(max(values[e], Z.center[j] - reach), Z.center[j] + reach)
-    Z = Matrix(
-        frozen(values), Z.indices, Z.indptr, Z.layout, Z.n_rows, Z.n_cols, Z.center, Z.inv_scale
-    )
-    return Design(Z, design.threads, design.stop), True
+    Z, chunk = design.Z, np.empty(MAX_SAMPLE)
+    for first in range(0, len(Z.values), MAX_SAMPLE):
+        read_stored(Z, first, chunk[: len(Z.values) - first])
+        for value in chunk[: len(Z.values) - first]:
+            if not math.isfinite(value):
+                return design, False
+    values = np.empty(len(Z.values))
+    read_stored(Z, 0, values)
+    clip_stored(Z, LIMIT, values)
+    Z = replaced(replaced(Z, "values", raw_bytes(values)), "readers", readers_of(frozen(values)))
+    return replaced(design, "Z", Z), True
 
 
 @kernel
@@ -189,6 +183,7 @@ def _reciprocal(scale: float) -> float:
     return 1.0 / scale if 1.0 / scale < math.inf else 0.0
 
 
+@linked
 @routine
 def standardize_columns(design: Design, centered: bool, seed: int) -> Columns:
     """Standardise a raw design from a sample of its rows, and check it in one full pass."""
@@ -217,6 +212,7 @@ def standardize_by(design: Design, summary: Array) -> Columns:
     return Columns(design, row_size, status.OK if finite else status.X_NOT_FINITE)
 
 
+@linked
 @routine
 def standardize_response(y: Array, centered: bool, seed: int) -> Response:
     """Standardise a read-only float64 `y` like a column, and check it."""

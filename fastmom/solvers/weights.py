@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, kernel, routine
+from fastmom.jit import SERIAL, Array, frozen, kernel, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
 from fastmom.solvers.design import Source, combine, raw_design, take_rows
@@ -83,7 +83,7 @@ def with_all_rows(solution: Solution, sample: Sample, rows: Array) -> Solution:
         support[count], values[count] = j, coef[j]
         count += coef[j] != 0.0
     score, outliers = np.empty(n), np.empty(n, np.bool_)
-    design = raw_design(sample.source, None, np.zeros(1, np.bool_))
+    design = raw_design(sample.source, SERIAL, np.zeros(1, np.bool_))
     combine(design, support[:count], values[:count], False, score)
     for i in range(n):
         size = abs(sample.y[i] - score[i] - solution.intercept) / solution.score_scale

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, routine
 from fastmom.kernels.linalg import copy
-from fastmom.kernels.matrix import Matrix
+from fastmom.kernels.matrix import Matrix, read_stored
 from fastmom.kernels.random import scramble
 from fastmom.solvers import status
 from fastmom.solvers.design import Design, rescaled
@@ -31,14 +31,18 @@ def workspace(n_rows: int, n_cols: int) -> Workspace:
     return Workspace(np.zeros(n_cols), np.zeros(n_cols), np.zeros(n_rows), np.zeros(1, np.uint64))
 
 
-@kernel
+@routine
 def _fingerprint(Z: Matrix, options: Options) -> np.uint64:
     salt = scramble(
         scramble(np.uint64(options.seed)) + np.uint64(2 * Z.layout + options.fit_intercept)
     )
-    total = np.uint64(0)
-    for e in range(len(Z.values)):
-        total += scramble(np.float64(Z.values[e]).view(np.uint64) ^ scramble(salt + np.uint64(e)))
+    total, chunk = np.uint64(0), np.empty(256)
+    for first in range(0, len(Z.values), len(chunk)):
+        part = chunk[: len(Z.values) - first]
+        read_stored(Z, first, part)
+        for k in range(len(part)):
+            place = scramble(salt + np.uint64(first + k))
+            total += scramble(np.float64(part[k]).view(np.uint64) ^ place)
     for i in range(len(options.sample_weight)):
         bits = np.float64(options.sample_weight[i]).view(np.uint64)
         total += scramble(bits ^ scramble(salt - np.uint64(i + 1)))

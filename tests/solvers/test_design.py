@@ -5,6 +5,7 @@ import pytest
 
 from fastmom import guards
 from fastmom.api.data import to_source
+from fastmom.jit import SERIAL, pool_of
 from fastmom.kernels.matrix import gather
 from fastmom.solvers import status
 from fastmom.solvers.design import combine, correlate, gram, raw_design, rescaled
@@ -12,7 +13,7 @@ from fastmom.solvers.standardize import LIMIT, standardize_columns
 from tests.problems import LAYOUTS
 
 
-def design_of(X, threads=None):
+def design_of(X, threads=SERIAL):
     return raw_design(to_source(X), threads, np.zeros(1, bool))
 
 
@@ -48,7 +49,7 @@ def test_passes_match_numpy_at_any_thread_count(layout, n, d, every):
     np.testing.assert_allclose(panel, Z[np.ix_(rows, columns)].T)
 
     with guards.thread_pool(2) as threads:
-        for got, want in zip(passes(design._replace(threads=threads), v, columns), serial):
+        for got, want in zip(passes(design._replace(threads=pool_of(threads)), v, columns), serial):
             np.testing.assert_array_equal(got, want)
 
 
@@ -62,7 +63,7 @@ def test_scales_ignore_wild_values_and_keep_dummies(layout):
     assert columns.status == status.OK
     np.testing.assert_allclose(1 / columns.design.Z.inv_scale[:3], [3, 0.4, n**-0.5], rtol=0.15)
     assert columns.design.Z.inv_scale[3] == 0
-    assert columns.design.Z.values.max() < 10 * LIMIT
+    assert columns.design.Z.values.view(float).max() < 10 * LIMIT
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.matrix import SPARSE
 from fastmom.solvers import status
@@ -74,6 +74,7 @@ def stopping_rule(options: Options) -> tuple[float, int]:
     return TOL if math.isnan(options.tol) else options.tol, options.max_iter or MAX_ROUNDS
 
 
+@linked
 @routine
 def solve_convex(
     columns: Columns, y: Array, options: Options, root: bool, ranked: bool
@@ -141,7 +142,7 @@ def solve_convex(
 def run_convex(
     source: Source,
     y: Array,
-    threads: int | None,
+    threads: int,
     stop: Array,
     options: Options,
     root: bool,

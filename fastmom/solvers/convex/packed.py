@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import axpy, copy, dot
-from fastmom.kernels.matrix import SPARSE, Matrix, gather, stored_shift
+from fastmom.kernels.matrix import SPARSE, Matrix, gather, read_stored, stored_shift
 from fastmom.solvers.convex.row_scale import add_intercept, intercept_dot, scale_rows
 
 # Buffers are too large, so that growth seldom packs a column again. Untouched pages cost nothing.
@@ -42,10 +42,11 @@ def pack(Z: Matrix, old: Packed, columns: Array, centered: bool) -> Packed:
     for k in range(known, m):
         j, line = columns[k], values[starts[k] : starts[k + 1]]
         if sparse:
-            x, indices, where = Z.values[Z.indptr[j] :], Z.indices[Z.indptr[j] :], rows[starts[k] :]
+            read_stored(Z, Z.indptr[j], line)
+            indices, where = Z.indices[Z.indptr[j] :], rows[starts[k] :]
             shift, scale = stored_shift(Z, j), Z.inv_scale[j]
             for e in range(len(line)):
-                line[e], where[e] = (x[e] - shift) * scale, indices[e]
+                line[e], where[e] = (line[e] - shift) * scale, indices[e]
         scales = old.row_scale
         if sparse and len(scales):
             scales = np.empty(len(line))

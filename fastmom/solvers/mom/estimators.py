@@ -3,7 +3,7 @@
 Every caller takes the same steps: `start_for`, `new_problem`, a plan, `solve` and `conclude`.
 """
 
-from fastmom.jit import Array, routine
+from fastmom.jit import Array, linked, routine
 from fastmom.kernels.matrix import Matrix
 from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.mom.problem import Plan, Start, new_problem
@@ -42,6 +42,7 @@ def conclude(Z: Matrix, response: Response, options: Options, plan: Plan, fit: O
     return to_solution(Z, response, options, loss.root, estimate)
 
 
+@linked
 @routine
 def solve_mom(columns: Columns, y: Array, options: Options) -> Solution:
     """All the steps, for batches and compiled callers. `y` is read-only float64."""

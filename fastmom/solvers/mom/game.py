@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, inlined, kernel, reducer, routine
+from fastmom.jit import SERIAL, Array, inlined, kernel, reducer, routine
 from fastmom.kernels.linalg import total_of
 from fastmom.kernels.random import shuffle
 from fastmom.kernels.scoring import central_range, mark_stretches, score_stretches
@@ -102,19 +102,15 @@ def new_game(blocks: Blocks, rows: Rows, residual: Array) -> Game:
 
 
 @inlined
-def draw_and_score(game: Game, threads: int | None, player: int, handicap: float) -> None:
+def draw_and_score(game: Game, threads: int, player: int, handicap: float) -> None:
     """Draw new blocks, and fill in their LOSSES and SCORES for `player`."""
     if game.blocks.shuffle:
         shuffle(game.random, game.rows.order)
     own, rival = game.residual[player], game.residual[1 - player]
     losses, scores = game.by_block[LOSSES], game.by_block[SCORES]
     (order, starts, _, weights), masses = game.rows, game.by_block[MASSES]
-    if threads is None or len(own) < THREADED_ROWS:
-        score_stretches(None, order, starts, weights, own, rival, handicap, losses, scores, masses)
-    else:
-        score_stretches(
-            threads, order, starts, weights, own, rival, handicap, losses, scores, masses
-        )
+    pool = SERIAL if len(own) < THREADED_ROWS else threads
+    score_stretches(pool, order, starts, weights, own, rival, handicap, losses, scores, masses)
 
 
 @kernel

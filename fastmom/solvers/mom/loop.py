@@ -43,7 +43,7 @@ STALE_MOVE = 0.5
 
 
 @kernel
-def play(game: Game, loss: Loss, rule: Any, threads: int | None, stop: Array, n_iter: int) -> None:
+def play(game: Game, loss: Loss, rule: Any, threads: int, stop: Array, n_iter: int) -> None:
     """`n_iter` iterations, each a turn for both players."""
     for turn in range(2 * n_iter):
         if stop[0]:
@@ -55,7 +55,7 @@ def play(game: Game, loss: Loss, rule: Any, threads: int | None, stop: Array, n_
 
 
 @inlined
-def choose_rows(game: Game, loss: Loss, threads: int | None, player: int) -> None:
+def choose_rows(game: Game, loss: Loss, threads: int, player: int) -> None:
     """Score new blocks against the other player, and put weight on the central ones."""
     sigma, rival_sigma = math.sqrt(game.variance[player]), math.sqrt(game.variance[1 - player])
     known = max(sigma, rival_sigma) < math.inf

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import copy
 from fastmom.kernels.matrix import SPARSE
 from fastmom.kernels.selection import select
@@ -113,6 +113,7 @@ def _outcome(
     return Outcome(coef, own[-1], residual, noise, depth, n_iter, converged)
 
 
+@linked
 @routine
 def solve(problem: Problem, plan: Plan) -> Outcome:
     """Play until the fit has converged, or for `plan.max_iter` iterations."""

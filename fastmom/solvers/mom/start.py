@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, routine
+from fastmom.jit import Array, frozen, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.selection import select
 from fastmom.kernels.sorting import argsort
@@ -153,6 +153,7 @@ def blank_start(design: Design, y: Array, options: Options) -> Start:
     return start_from(design, y, options, coef, gross, no_verdict())
 
 
+@linked
 @routine
 def find_start(columns: Columns, response: Response, options: Options) -> Start:
     """The start. It depends on no penalty, so a fit that is given its penalty back repeats."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import copy
-from fastmom.kernels.matrix import SPARSE, Matrix, gather
+from fastmom.kernels.matrix import SPARSE, Matrix, gather, read_stored
 from fastmom.kernels.norms import norm_prox
 from fastmom.kernels.panel import Panel, add_column
 from fastmom.kernels.selection import select
@@ -61,8 +61,9 @@ def _sparse_panel(Z: Matrix, columns: Array, fit_intercept: bool) -> Panel:
         if Z.center[j]:
             gather(Z, every, columns[k : k + 1], line.reshape(1, n))
             continue
+        read_stored(Z, Z.indptr[j], line)
         for e in range(len(line)):
-            line[e] = Z.values[Z.indptr[j] + e] * Z.inv_scale[j]
+            line[e] *= Z.inv_scale[j]
             rows[starts[k] + e] = Z.indices[Z.indptr[j] + e]
     return Panel(values, starts, rows, (m + 1, n))
 

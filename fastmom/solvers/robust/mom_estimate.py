@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, routine
+from fastmom.jit import SERIAL, Array, frozen, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.norms import L1, Norm
@@ -43,7 +43,7 @@ def _small_problem(
     for a, j in enumerate(columns):
         start[a] = coef[j]
         factors[a] = options.penalty_factor[j] if len(options.penalty_factor) else 1.0
-    small = raw_design(dense_source(panel.reshape(m * n), False, n, m), None, design.stop)
+    small = raw_design(dense_source(panel.reshape(m * n), False, n, m), SERIAL, design.stop)
     return Problem(
         design=small,
         fit_intercept=centered,
@@ -58,6 +58,7 @@ def _small_problem(
     )
 
 
+@linked
 @routine
 def mom_estimate(
     design: Design, y: Array, options: Options, fit: Solution, trusted: Array

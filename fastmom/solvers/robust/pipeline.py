@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, frozen, routine
+from fastmom.jit import Array, frozen, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import total_of
 from fastmom.solvers import status
@@ -32,14 +32,14 @@ class RobustFit(NamedTuple):
 
 
 @routine
-def screen_source(source: Source, threads: int | None, stop: Array, options: Options) -> Screen:
+def screen_source(source: Source, threads: int, stop: Array, options: Options) -> Screen:
     design, centered = raw_design(source, threads, stop), options.fit_intercept
     return screen_rows(standardize_columns(design, centered, options.seed), centered)
 
 
 @routine
 def fit_source(
-    source: Source, y: Array, threads: int | None, stop: Array, options: Options
+    source: Source, y: Array, threads: int, stop: Array, options: Options
 ) -> tuple[RobustFit, Solution]:
     """The whole of `fit`, and the raw MOM estimate that starts from it."""
     screen = screen_source(source, threads, stop, options)
@@ -83,6 +83,7 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
     return RobustFit(solution, trusted, used, variances)
 
 
+@linked
 @routine
 def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
     """All of `fit` that depends on y."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.jit import Array, kernel, linked, reducer, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import DEPENDENT, total_of
 from fastmom.kernels.matrix import Matrix, gather
@@ -200,6 +200,7 @@ def classify_rows(columns: Columns, reference: Reference, discount: Array) -> Sc
     return Screen(columns.design, kind, near, discount, precision, columns.status, reference)
 
 
+@linked
 @routine
 def screen_rows(columns: Columns, centered: bool) -> Screen:
     design, size, n = columns.design, columns.row_size, len(columns.row_size)

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import axpy, dot, total_of
+from fastmom.kernels.matrix import precision_of
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import combine, correlate, fit_and_leverage, gram
 from fastmom.solvers.robust.problem import Model, Problem
@@ -137,7 +138,7 @@ def rounding_of(problem: Problem, columns: Array, coef: Array) -> float:
     Z, rounding = problem.design.Z, ROUNDING + problem.y_rounding
     for k, j in enumerate(columns):
         magnitude = 1.0 + abs(Z.center[j] * Z.inv_scale[j])
-        rounding += float(np.finfo(Z.values.dtype).eps) * magnitude * abs(coef[k])
+        rounding += precision_of(Z) * magnitude * abs(coef[k])
     return rounding
 
 
