@@ -14,6 +14,7 @@ from asv_benchmarks.benchmarks.fit import compiled_loop, small_problems, tall_or
 from asv_benchmarks.timing import Row, best_time
 from fastmom import guards
 from fastmom.api.data import to_source
+from fastmom.jit import pool_of
 from fastmom.solvers.design import correlate, raw_design
 
 
@@ -65,7 +66,7 @@ def _extra_memory(X: np.ndarray, y: np.ndarray) -> int:
 
 def _bare_pass_gain(X: np.ndarray, y: np.ndarray) -> float:
     with guards.thread_pool(2) as threads:
-        designs = [raw_design(to_source(X), k, np.zeros(1, bool)) for k in (None, threads)]
+        designs = [raw_design(to_source(X), pool_of(k), np.zeros(1, bool)) for k in (None, threads)]
         one, two = (best_time(functools.partial(correlate, design, y, False)) for design in designs)
     return one / two
 

@@ -12,7 +12,7 @@ from fastmom.api.labels import count_labels, encode
 from fastmom.api.options import Shape, check_options
 from fastmom.jit import Array, frozen
 from fastmom.solvers.batch import ByRow
-from fastmom.solvers.estimators import TYPED
+from fastmom.solvers.estimators import TYPED, for_blocks
 from fastmom.solvers.options import CONVEX, ESTIMATORS
 
 
@@ -115,4 +115,5 @@ def check_batch_options(estimator: str, shape: Shape, keywords: dict[str, Any]) 
     check_names(
         estimator, [*keywords, "blocks"] if shape.n_labels and family == CONVEX else keywords
     )
-    return TYPED[family](check_options(estimator, shape, **keywords))
+    options = TYPED[family](check_options(estimator, shape, **keywords))
+    return for_blocks(options, shape.n_labels or None)

@@ -89,7 +89,7 @@ def _iterations(setting: _Run, prox: _OwnProx | None, kept: Array) -> Iterator[I
     round_end, converged = round_length(game, 0, plan.max_iter), False
     for n_iter in range(1, plan.max_iter + 1):
         for player in (DESCENT, ASCENT):
-            choose_rows(game, loss, None, player)
+            choose_rows(game, loss, SERIAL, player)
             if player == DESCENT:
                 rows = np.flatnonzero(game.central)
                 rows = kept[rows] if len(kept) else rows

@@ -8,7 +8,7 @@ import numpy as np
 from fastmom.jit import Array, by_type, frozen, routine
 from fastmom.solvers import status
 from fastmom.solvers.design import Source, dense_source
-from fastmom.solvers.estimators import solve_sample
+from fastmom.solvers.estimators import for_blocks, solve_sample
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.weights import Sample
 from fastmom.solvers.workspace import Workspace
@@ -88,4 +88,4 @@ def run(
         if label < 0:
             return failure(n, d, status.BAD_PARAMETER)
     sample = Sample(_borrow(X), vector(y), weights, labels)
-    return solve_sample(sample, options, np.zeros(1, np.bool_), workspace)
+    return solve_sample(sample, for_blocks(options, blocks), np.zeros(1, np.bool_), workspace)

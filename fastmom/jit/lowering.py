@@ -8,7 +8,8 @@ alive, so a variable that only ever names an argument, or a field of one, needs 
 import collections
 from typing import Any
 
-from numba.core import cgutils, ir, types
+from numba import types
+from numba.core import cgutils, ir
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec
 
 import numba
 import numpy as np
@@ -13,7 +13,7 @@ from numba.np.arrayobj import populate_array
 
 from fastmom.jit.decorators import by_type, forwarding, kernel, linked, parallel
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
 SERIAL = 0  # in place of the address of a thread pool
 _WORD = ir.IntType(64)
 _TASK = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])  # (task, address of the arguments)

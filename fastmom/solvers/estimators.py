@@ -5,7 +5,9 @@ The type of the options picks the estimator. `prepare` does the work that depend
 
 from typing import Any, NamedTuple
 
-from fastmom.jit import SERIAL, Array, by_type, routine
+import numba
+
+from fastmom.jit import SERIAL, Array, by_type, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
 from fastmom.solvers.batches import count_blocks
@@ -14,6 +16,7 @@ from fastmom.solvers.design import Design, raw_design
 from fastmom.solvers.mom.estimators import solve_mom
 from fastmom.solvers.option_checks import find_fault
 from fastmom.solvers.options import CONVEX, MOM, ROBUST, Options
+from fastmom.solvers.robust.pipeline import fit_screened
 from fastmom.solvers.robust.screen import screen_rows
 from fastmom.solvers.robust_blocks import solve_fit
 from fastmom.solvers.solution import Solution, failure
@@ -22,6 +25,10 @@ from fastmom.solvers.workspace import Workspace, cached_columns
 
 
 class FitOptions(NamedTuple):
+    common: Options
+
+
+class BlockFitOptions(NamedTuple):
     common: Options
 
 
@@ -51,6 +58,10 @@ def _prepare_mom(design: Design, options: MomOptions, workspace: Workspace | Non
 
 
 def _solve_fit(prepared: Any, y: Array, options: FitOptions) -> Solution:
+    return fit_screened(prepared, y, options.common).solution
+
+
+def _solve_block_fit(prepared: Any, y: Array, options: BlockFitOptions) -> Solution:
     return solve_fit(prepared, y, options.common)
 
 
@@ -64,6 +75,7 @@ def _solve_mom(prepared: Any, y: Array, options: MomOptions) -> Solution:
 
 _CALLS: dict[type, tuple[Any, Any]] = {
     FitOptions: (_prepare_fit, _solve_fit),
+    BlockFitOptions: (_prepare_fit, _solve_block_fit),
     ConvexOptions: (_prepare_convex, _solve_convex),
     MomOptions: (_prepare_mom, _solve_mom),
 }
@@ -79,6 +91,19 @@ def solve(prepared: Any, y: Array, options: Any) -> Solution:
     return _CALLS[type(options)][1](prepared, y, options)
 
 
+def for_blocks(options: Any, blocks: Any) -> Any:
+    """Only with `blocks` does `fit` need, and compile, the verdict on them."""
+    wanted = isinstance(options, FitOptions) and blocks is not None
+    return BlockFitOptions(options.common) if wanted else options
+
+
+@by_type(for_blocks, allocates=True)
+def _for_blocks(options: Any, blocks: Any) -> Any:
+    if options.instance_class is FitOptions and blocks != numba.none:
+        return lambda options, blocks: BlockFitOptions(options.common)
+    return lambda options, blocks: options
+
+
 @by_type(prepare, allocates=True)
 def _prepare(design: Any, options: Any, workspace: Any) -> Any:
     return _CALLS[options.instance_class][0]
@@ -89,6 +114,7 @@ def _solve(prepared: Any, y: Any, options: Any) -> Any:
     return _CALLS[options.instance_class][1]
 
 
+@linked
 @routine
 def solve_sample(
     sample: Sample, options: Any, stop: Array, workspace: Workspace | None

@@ -39,10 +39,8 @@ def without_bad_blocks(options: Options, verdict: Verdict) -> Array:
 
 @routine
 def solve_fit(screen: Screen, y: Array, options: Options) -> Solution:
-    """`fit`, with or without blocks, for batches and compiled callers."""
+    """`fit` with blocks, for batches and compiled callers."""
     design, Z, labels = screen.design, screen.design.Z, options.blocks
-    if len(labels) == 0:
-        return fit_screened(screen, y, options).solution
     if count_blocks(labels) < MIN_BLOCKS:
         return failure(Z.n_rows, Z.n_cols, status.BAD_PARAMETER)
     weights, changed = balanced_weights(labels, options.sample_weight)
