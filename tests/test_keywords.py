@@ -88,7 +88,7 @@ def test_each_value_alone(name, convert):
         valid, invalid = VALUES[key]
         for value in invalid:
             assert_all_refuse(convert, name, {key: value})
-        for value in valid if "mom" in name or key not in ("positive", "groups") else ():
+        for value in valid:
             check_options(name, SHAPE, **{key: value})
 
 

@@ -29,11 +29,12 @@ def _fit(
 ) -> Fit:
     data = check_data(X, y, sample_weight)
     options = options_for(estimator, data, **keywords)
-    root, ranked = options.root, options.ranked
-    long = options.max_iter > 0 or (ranked and len(data.source.values) >= LONG_SLOPE_ENTRIES)
-    solution = run(run_convex, data, n_threads, options, root, ranked, long=long)
+    long = options.max_iter > 0 or (
+        options.ranked and len(data.source.values) >= LONG_SLOPE_ENTRIES
+    )
+    solution = run(run_convex, data, n_threads, options, long=long)
     check_status(solution.status, estimator, stacklevel=4, data=data)
-    weights = recorded_weights(options, data) if ranked else None
+    weights = recorded_weights(options, data) if options.ranked else None
     return restore_rows(to_fit(estimator, solution, data.names, penalty_weights=weights), data)
 
 

@@ -17,8 +17,9 @@ from fastmom.jit import SERIAL, Array
 from fastmom.kernels import norm_value
 from fastmom.solvers.design import combine, raw_design
 from fastmom.solvers.mom.losses import C
-from fastmom.solvers.mom.penalty import Penalty, new_penalty
+from fastmom.solvers.mom.penalty import step_penalty
 from fastmom.solvers.options import Options
+from fastmom.solvers.penalty import Penalty
 from fastmom.solvers.standardize import LIMIT
 
 BEST_RESPONSES = 3  # turns of fitting the rival's coefficients, then its noise level
@@ -27,7 +28,7 @@ SHARES = 2.0 ** -np.arange(6)  # of the way from the estimate to a rival
 OCTAVES, ZOOMS = np.arange(-48.0, 1.0), (np.linspace(-1, 1, 17), np.linspace(-1, 1, 17) / 8)
 
 
-class _Contest(NamedTuple):
+class _Estimate(NamedTuple):
     """An estimate on fixed blocks. Noise levels and residuals are in units of `unit`."""
 
     sample_weight: Array
@@ -41,7 +42,7 @@ class _Contest(NamedTuple):
     sigma: float
 
     def _norm(self, coef: Array) -> float:
-        return norm_value(self.penalty.norm, (coef / self.penalty.stretch)[self.penalty.columns])
+        return norm_value(self.penalty.norm, self.penalty.factors * coef[self.penalty.columns])
 
     def against(self, coef: Array, residual: Array) -> tuple[float, float]:
         """The largest T of (2.9) over the noise levels χ of this rival, and that χ."""
@@ -116,9 +117,9 @@ def _best_rival(
 
     rng = np.random.default_rng(options.seed)
     order = rng.permutation(data.n) if options.shuffle else np.arange(data.n)
-    penalty = new_penalty(first.penalty_factor, options, setting.problem(options).size)
+    penalty = step_penalty(first.penalty_factor, options, setting.problem(options).size)
     own = residual(coef, intercept)
-    contest = _Contest(
+    estimate = _Estimate(
         data.sample_weight,
         order,
         first.n_blocks,
@@ -132,16 +133,16 @@ def _best_rival(
     for name in ("sigma_max", "sparsity", "max_outlier_fraction"):
         keywords.pop(name, None)
     keywords.update(n_blocks=first.n_blocks, penalty_factor=first.penalty_factor)
-    best = max(0.0, contest.against(coef, own)[0])
+    best = max(0.0, estimate.against(coef, own)[0])
     for turn in range(BEST_RESPONSES + 1):
         other = residual(rival.coef, rival.intercept)
         value, chi = max(
-            contest.against(coef + share * (rival.coef - coef), own + share * (other - own))
+            estimate.against(coef + share * (rival.coef - coef), own + share * (other - own))
             for share in SHARES
         )
-        best, total = max(best, value), contest.sigma + chi
+        best, total = max(best, value), estimate.sigma + chi
         if turn < BEST_RESPONSES:  # at a fixed χ, T is a MOM Lasso's objective
-            level = first.alpha * unit * C * total / (2 * (C + (contest.sigma - chi) / total))
+            level = first.alpha * unit * C * total / (2 * (C + (estimate.sigma - chi) / total))
             keywords.update(alpha=level, penalty_weights=first.penalty_weights)
             response = passed_options("mom_lasso", data, **keywords)
             rival = fit_setting("mom_lasso", data, setting, response)

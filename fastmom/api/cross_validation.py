@@ -39,13 +39,13 @@ class CrossValidatedFit(Fit):
     scores: Array  # by block count and penalty: the root MOM of the held-out squared errors
 
 
-class _Contest(NamedTuple):
+class _Folds(NamedTuple):
     """Folds are lists of rows, so X is not copied."""
 
     problem: Problem
     response: Response
     options: Options
-    folds: Array  # of each row
+    fold: Array  # of each row
     orders: list[Array]  # of the rows that are scored
     score_blocks: int
 
@@ -58,7 +58,7 @@ class _Contest(NamedTuple):
 
     def scores(self, alphas: Array, count: int, patience: float) -> list[float]:
         """The score at each penalty, until `patience` of them in a row are not the best."""
-        problem, response, options, folds = self[:4]
+        problem, response, options, folds = self.problem, self.response, self.options, self.fold
         paths, n = {}, len(folds)
         for k in np.unique(folds):
             rows = np.flatnonzero(folds != k)
@@ -77,16 +77,16 @@ class _Contest(NamedTuple):
         return scores
 
 
-def _contest(
+def _split(
     problem: Problem, response: Response, options: Options, n_folds: int, fraction: float
-) -> _Contest:
+) -> _Folds:
     """The caller's blocks go into folds whole. Gross rows and bad blocks are not scored."""
     rng, n, labels = np.random.default_rng(options.seed), len(problem.y), problem.labels
     units = np.unique(labels, return_inverse=True)[1] if len(labels) else np.arange(n)
     folds = (rng.permutation(units.max() + 1) % n_folds)[units]
     scored = np.flatnonzero(~problem.unfit)
     orders = [rng.permutation(scored) for _ in range(PARTITIONS)]
-    return _Contest(
+    return _Folds(
         problem, response, options, folds, orders, block_count(len(scored), 1, 1, fraction)
     )
 
@@ -114,11 +114,11 @@ def _table(
     counts = counts or [
         chosen_count(whole, options._replace(max_outlier_fraction=math.nan), sparsity)
     ]
-    contest = _contest(problem, setting.response, options, n_folds, fraction)
+    folds = _split(problem, setting.response, options, n_folds, fraction)
     patience, rows = math.inf if own or len(counts) > 1 else PATIENCE, []
     for count in counts:
         share = thinned_count(count, m, n, block_count(m, d, sparsity, 0.0))
-        rows.append(contest.scores(alphas * math.sqrt(n / m), share, patience))
+        rows.append(folds.scores(alphas * math.sqrt(n / m), share, patience))
     return counts, np.array(rows)
 
 

@@ -15,11 +15,11 @@ from fastmom.kernels import Block, admm_step, norm_value, proximal_gradient_step
 from fastmom.kernels.matrix import SPARSE, Matrix
 from fastmom.solvers.mom.game import ASCENT, DESCENT, FLOOR, Game
 from fastmom.solvers.mom.loop import choose_rows, review, round_length, step_level
+from fastmom.solvers.mom.optimality import move_to
 from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.mom.problem import Plan, Problem
 from fastmom.solvers.mom.rounds import full_coef, refresh, set_up
-from fastmom.solvers.mom.rules import ADMM, SUBGRADIENT, Stepper, take_step
-from fastmom.solvers.mom.working_set import WorkingSet, regroup
+from fastmom.solvers.mom.rules import ADMM, SUBGRADIENT, Players, take_step
 from fastmom.solvers.options import MOM
 from fastmom.solvers.solution import to_caller_units
 from fastmom.solvers.standardize import Response
@@ -49,12 +49,14 @@ class _OwnProx(NamedTuple):
         result = self.function(self.unit * coef, level * self.unit / self.y_scale * self.unit)
         coef[:] = validation.vector(result, "the result of prox", len(coef)) / self.unit
 
-    def step(self, rule: Stepper, player: int, block: Block, level: float) -> None:
+    def step(
+        self, players: Players, solver: int | None, player: int, block: Block, level: float
+    ) -> None:
         """The source of the compiled step, interpreted so that it can call back."""
-        steps = {ADMM: admm_step, SUBGRADIENT: subgradient_step}
-        step: Any = steps.get(rule.solver, proximal_gradient_step)
+        steps: dict[Any, Any] = {ADMM: admm_step, SUBGRADIENT: subgradient_step}
+        step = steps.get(solver, proximal_gradient_step)
         source = getattr(step, "py_func", step)
-        source(block, self, level, rule.coef[player], rule.memories[player])
+        source(block, self, level, players.coef[player], players.memories[player])
 
 
 class _Run(NamedTuple):
@@ -65,14 +67,14 @@ class _Run(NamedTuple):
 
 
 def _report(
-    setting: _Run, game: Game, work: WorkingSet, penalized: bool
+    setting: _Run, game: Game, players: Players, penalized: bool
 ) -> tuple[Array, float, float, float]:
     """The coefficients, the intercept, σ and the objective."""
     Z, response, problem, plan = setting
-    own, scale = work.rule.coef[DESCENT], response.scale
-    coef, intercept, _ = to_caller_units(Z, response, full_coef(problem, work), own[-1])
+    own, scale = players.coef[DESCENT], response.scale
+    coef, intercept, _ = to_caller_units(Z, response, full_coef(problem, players), own[-1])
     sigma = min(math.sqrt(game.variance[DESCENT]), plan.loss.sigma_max)
-    penalty = plan.loss.alpha * norm_value(work.rule.norm, own) if penalized else 0.0
+    penalty = plan.loss.alpha * norm_value(players.work.penalty.norm, own) if penalized else 0.0
     objective = sigma + penalty if plan.loss.root else (0.5 * sigma**2 + penalty) * scale
     return coef, intercept, sigma * scale, objective * scale
 
@@ -80,12 +82,12 @@ def _report(
 def _iterations(setting: _Run, prox: _OwnProx | None, kept: Array) -> Iterator[Iteration]:
     """`rounds.solve` and `loop.play`, with a pause after each iteration. `kept` is `Data.rows`."""
     problem, plan, loss = setting.problem, setting.plan, setting.plan.loss
-    game, work = set_up(problem, plan)
+    game, players = set_up(problem, plan)
     step, pending = prox.step if prox else take_step, 0.0
-    work = refresh(problem, game, work, loss)[0]
+    players = refresh(problem, plan, game, players)[0]
     if prox:  # it sees all coefficients at once, so no pass over X follows
         game.sigma_range[:, FLOOR] = 0.0
-        work = regroup(problem, game, work, np.ones(len(problem.start)), len(problem.start))
+        players = move_to(problem, game, players, plan.solver, np.arange(len(problem.start)))
     round_end, converged = round_length(game, 0, plan.max_iter), False
     for n_iter in range(1, plan.max_iter + 1):
         for player in (DESCENT, ASCENT):
@@ -93,14 +95,14 @@ def _iterations(setting: _Run, prox: _OwnProx | None, kept: Array) -> Iterator[I
             if player == DESCENT:
                 rows = np.flatnonzero(game.central)
                 rows = kept[rows] if len(kept) else rows
-            block = Block(work.rule.columns, game.weights[player], game.residual[player])
-            step(work.rule, player, block, step_level(game, loss, player))
+            block = Block(players.work.panel, game.weights[player], game.residual[player])
+            step(players, plan.solver, player, block, step_level(game, loss, player))
         if n_iter == round_end:
             if not prox:
-                work, pending = refresh(problem, game, work, loss)
-            converged = review(game, work.rule.coef[DESCENT], pending) < plan.tol
+                players, pending = refresh(problem, plan, game, players)
+            converged = review(game, players.coef[DESCENT], pending) < plan.tol
             round_end += round_length(game, n_iter, plan.max_iter)
-        yield Iteration(n_iter, rows, *_report(setting, game, work, not prox), converged)
+        yield Iteration(n_iter, rows, *_report(setting, game, players, not prox), converged)
         if converged:
             return
 

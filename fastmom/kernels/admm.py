@@ -16,7 +16,7 @@ import math
 from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.linalg import DEPENDENT, axpy, copy, dot
 from fastmom.kernels.norms import Norm, penalty_fits, prox
-from fastmom.kernels.panel import add_column, copy_row, dot_columns
+from fastmom.kernels.panel import copy_row, gram_line
 from fastmom.kernels.products import add_lines, dot_lines
 from fastmom.kernels.steps import (
     CARRIED,
@@ -57,17 +57,12 @@ def _is_stale(weights: Array, held: Array) -> bool:
 @kernel
 def _gram_of_columns(block: Block, memory: Memory) -> None:
     """XᵀWX, with the largest weight that each row has had, so that it soon covers every block."""
-    held, weighted = memory.by_row[CARRIED_BY_ROW], memory.by_row[WEIGHTED]
+    held, zeros = memory.by_row[CARRIED_BY_ROW], memory.by_row[WEIGHTED]
     m = block.columns.shape[0]
     for i in range(len(held)):
-        held[i] = max(held[i], block.weights[i])
+        held[i], zeros[i] = max(held[i], block.weights[i]), 0.0
     for a in range(m):
-        for i in range(len(held)):
-            weighted[i] = 0.0
-        add_column(block.columns, a, 1.0, weighted)
-        for i in range(len(held)):
-            weighted[i] *= held[i]
-        dot_columns(block.columns, weighted, memory.system[a * m : a * m + a + 1])
+        gram_line(block.columns, a, held, zeros, memory.system[a * m : a * m + a + 1])
 
 
 @kernel

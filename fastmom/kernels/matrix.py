@@ -65,6 +65,26 @@ def _first_entry(Z: Matrix, j: int, row: int) -> int:
 
 
 @kernel
+def is_sparse(Z: Matrix) -> bool:
+    return Z.layout == SPARSE
+
+
+@kernel
+def count_stored(Z: Matrix, j: int) -> int:
+    """How many entries of column j of Z can differ from 0."""
+    return Z.indptr[j + 1] - Z.indptr[j] if is_sparse(Z) and Z.center[j] == 0.0 else Z.n_rows
+
+
+@kernel
+def gather_stored(Z: Matrix, j: int, values: Array, rows: Array) -> None:
+    """Those entries and their rows, if they are not the whole column."""
+    read_stored(Z, Z.indptr[j], values)
+    indices = Z.indices[Z.indptr[j] :]
+    for e in range(len(values)):
+        values[e], rows[e] = values[e] * Z.inv_scale[j], indices[e]
+
+
+@kernel
 def is_full(Z: Matrix, j: int) -> bool:
     """Whether every entry of column j is stored."""
     return Z.layout != SPARSE or Z.indptr[j + 1] - Z.indptr[j] == Z.n_rows

@@ -3,7 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from fastmom.jit import Array, by_type, inlined, kernel, require_floats
+from fastmom.jit import Array, by_type, inlined, kernel, reducer, require_floats
+from fastmom.kernels.linalg import dot
 from fastmom.kernels.prox import (
     group_soft_threshold,
     prox_sorted_l1,
@@ -30,7 +31,7 @@ class Norm(NamedTuple):
 
 
 @kernel
-def _run_end(labels: Array, start: int) -> int:
+def run_end(labels: Array, start: int) -> int:
     end = start + 1
     while end < len(labels) and labels[end] == labels[start]:
         end += 1
@@ -47,6 +48,15 @@ def _norm_fits(norm: Norm, length: int) -> bool:
 
 
 @inlined
+def l1_prox(norm: Norm, v: Array, scale: float) -> None:
+    """`norm_prox` as if the kind were `L1`, which spares compiling the others."""
+    for j in range(min(norm.n_positive, len(v))):
+        v[j] = max(v[j], 0.0)
+    for j in range(min(len(norm.weights), len(v)) if scale else 0):
+        v[j] = shrink(v[j], scale * norm.weights[j])
+
+
+@inlined
 def norm_prox(norm: Norm, v: Array, scale: float) -> bool:
     """v ← argmin ½‖x − v‖² + scale·norm(x), over the x that meet the sign constraint.
 
@@ -55,23 +65,19 @@ def norm_prox(norm: Norm, v: Array, scale: float) -> bool:
     require_floats(v)
     if not _norm_fits(norm, len(v)):
         return False
-    for j in range(min(norm.n_positive, len(v))):
-        v[j] = max(v[j], 0.0)
+    l1_prox(norm, v, scale if norm.kind == L1 else 0.0)
     head, start = v[: len(norm.weights)], 0
     if norm.kind == SORTED_L1:
         prox_sorted_l1(head, norm.weights, scale, norm.scratch)
     elif norm.kind == GROUP:
         while start < len(head):
-            end = _run_end(norm.labels, start)
+            end = run_end(norm.labels, start)
             group_soft_threshold(head[start:end], scale * norm.weights[start])
             start = end
-    else:
-        for j in range(len(head)):
-            head[j] = shrink(head[j], scale * norm.weights[j])
     return True
 
 
-@kernel
+@reducer
 def norm_value(norm: Norm, coef: Array) -> float:
     """The norm of `coef`; NaN for an unknown kind, or labels or scratch that do not fit."""
     head, start, total = coef[: len(norm.weights)], 0, 0.0
@@ -79,13 +85,12 @@ def norm_value(norm: Norm, coef: Array) -> float:
         return sorted_l1_norm(head, norm.weights, norm.scratch)
     if not _norm_fits(norm, len(coef)):
         return math.nan
-    while start < len(head):
-        end = _run_end(norm.labels, start) if norm.kind == GROUP else start + 1
-        squares = 0.0
-        for value in head[start:end]:
-            squares += value * value
-        total += norm.weights[start] * math.sqrt(squares)
-        start = end
+    for j in range(len(head) if norm.kind == L1 else 0):
+        total += norm.weights[j] * abs(head[j])
+    while norm.kind == GROUP and start < len(head):
+        group = head[start : run_end(norm.labels, start)]
+        total += norm.weights[start] * math.sqrt(dot(group, group))
+        start += len(group)
     return total
 
 

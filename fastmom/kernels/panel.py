@@ -1,13 +1,13 @@
-"""Access to the columns that a step works on: a 2-D array with a column a line, or a `Panel`.
+"""Gathered columns, as a `Panel` or as a 2-D array with a column a line, and products with them.
 
-These are internal: the step kernels check the lengths.
+These are internal: callers pass matching lengths. A vector may stop short of a panel's padding.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, by_type, inlined, reducer
+from fastmom.jit import Array, by_type, inlined, kernel, reducer
 from fastmom.kernels.linalg import axpy, dot
 from fastmom.kernels.products import add_lines, dot_lines
 
@@ -18,7 +18,7 @@ _NO_ROWS = np.empty(0, np.uint32)
 class Panel(NamedTuple):
     """Columns end to end. Sparsity is a value, not a type, so both kinds share one compilation."""
 
-    values: Array
+    values: Array  # perhaps with room for more
     starts: Array  # of each column in `values`, and the end of the last
     rows: Array  # uint32: the ascending rows of each column's values; empty if all are dense
     shape: tuple[int, int]  # (columns, rows)
@@ -43,34 +43,16 @@ def _stored_by_type(columns: Any, j: Any) -> Any:
     return _of_panel if getattr(columns, "instance_class", None) is Panel else _of_array
 
 
-def _lines_of_array(columns: Array, like: Array) -> tuple[Array, bool]:
-    return like, False
-
-
-def _lines_of_panel(columns: Panel, like: Array) -> tuple[Array, bool]:
-    return columns.values, len(columns.values) == columns.shape[0] * columns.shape[1]
-
-
 def _dense_lines(columns: Any, like: Array) -> tuple[Array, bool]:
     """The values, and whether they suit `products`: those of a `Panel` of dense columns do."""
-    return (_lines_of_panel if isinstance(columns, Panel) else _lines_of_array)(columns, like)
+    return (columns.values, len(columns.rows) == 0) if isinstance(columns, Panel) else (like, False)
 
 
 @by_type(_dense_lines)
 def _dense_lines_by_type(columns: Any, like: Any) -> Any:
-    return _lines_of_panel if getattr(columns, "instance_class", None) is Panel else _lines_of_array
-
-
-@reducer
-def column_dot(columns: Any, j: int, v: Array) -> float:
-    """Σ columnᵢ·vᵢ."""
-    values, rows = _stored(columns, j)
-    if len(values) == columns.shape[1]:
-        return dot(v, values)
-    total = 0.0
-    for e in range(len(rows)):
-        total += values[e] * v[rows[e]]
-    return total
+    if getattr(columns, "instance_class", None) is Panel:
+        return lambda columns, like: (columns.values, len(columns.rows) == 0)
+    return lambda columns, like: (like, False)
 
 
 @inlined
@@ -84,27 +66,58 @@ def add_column(columns: Any, j: int, factor: float, out: Array) -> None:
             out[rows[e]] += factor * values[e]
 
 
-@inlined
+@reducer
 def dot_columns(columns: Any, v: Array, out: Array) -> None:
-    """out[j] = `column_dot` of column j, for the first `len(out)` columns."""
+    """out[j] = column j · v, for the first `len(out)` columns."""
     lines, dense = _dense_lines(columns, v)
     if dense:
-        dot_lines(lines, len(v), v, out)
-    else:
-        for j in range(len(out)):
-            out[j] = column_dot(columns, j, v)
+        dot_lines(lines, columns.shape[1], v, out)
+        return
+    for j in range(len(out)):
+        (values, rows), total = _stored(columns, j), 0.0
+        if len(values) == columns.shape[1]:
+            total = dot(v, values)
+        else:
+            for e in range(len(rows)):
+                total += values[e] * v[rows[e]]
+        out[j] = total
 
 
 @inlined
-def add_columns(columns: Any, factors: Array, n_nonzero: int, out: Array) -> None:
-    """out += Σ factorsⱼ·columnⱼ. A tile takes a zero factor like any other, so few go singly."""
-    lines, dense = _dense_lines(columns, out)
+def combine_columns(columns: Any, factors: Array, out: Array) -> None:
+    """out = Σ factorsⱼ·columnⱼ. A tile takes a zero factor like any other, so few go singly."""
+    (lines, dense), n_nonzero = _dense_lines(columns, out), 0
+    for j in range(len(factors)):
+        n_nonzero += factors[j] != 0.0
+    for i in range(len(out)):
+        out[i] = 0.0
     if dense and TILE_GAIN * n_nonzero >= len(factors):
-        add_lines(lines, len(out), factors, out)
+        add_lines(lines, columns.shape[1], factors, out)
     else:
         for j in range(len(factors)):
             if factors[j] != 0.0:
                 add_column(columns, j, factors[j], out)
+
+
+@kernel
+def set_residual(columns: Panel, coef: Array, intercept: float, y: Array, out: Array) -> None:
+    """out = y − intercept − Σ coefⱼ·columnⱼ."""
+    combine_columns(columns, coef, out)
+    for i in range(len(y)):
+        out[i] = y[i] - intercept - out[i]
+
+
+@kernel
+def gram_line(columns: Any, j: int, weights: Array, zeros: Array, out: Array) -> None:
+    """out[k] = Σ weightsᵢ·columnⱼᵢ·columnₖᵢ. `zeros`, one for each row, ends as it began."""
+    values, rows = _stored(columns, j)
+    dense = len(values) == columns.shape[1]
+    for e in range(len(zeros) if dense else len(rows)):
+        i = np.uint64(e) if dense else np.uint64(rows[e])
+        zeros[i] = weights[i] * values[e]
+    dot_columns(columns, zeros, out)
+    for e in range(len(zeros) if dense else len(rows)):
+        zeros[np.uint64(e) if dense else np.uint64(rows[e])] = 0.0
 
 
 @reducer
@@ -113,7 +126,7 @@ def column_moments(columns: Any, j: int, weights: Array, v: Array) -> tuple[floa
     values, rows = _stored(columns, j)
     product, square = 0.0, 0.0
     if len(values) == columns.shape[1]:
-        for i in range(len(values)):
+        for i in range(len(v)):
             weighted = weights[i] * values[i]
             product, square = product + weighted * v[i], square + weighted * values[i]
     else:

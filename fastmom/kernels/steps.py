@@ -13,14 +13,14 @@ import numpy as np
 from fastmom.jit import Array, inlined, kernel, reducer, require_floats, routine
 from fastmom.kernels.linalg import axpy, copy, dot
 from fastmom.kernels.norms import L1, Norm, penalty_fits, prox
-from fastmom.kernels.panel import add_column, add_columns, column_moments, dot_columns
+from fastmom.kernels.panel import add_column, column_moments, combine_columns, dot_columns
 from fastmom.kernels.prox import shrink
 
 # Each step tries a slightly longer stride than the last, so that one stiff block is forgotten.
 STRIDE_GROWTH = 1.05
 MAX_BACKTRACKS = 64  # each at least halves the stride
 # Momentum from other blocks can diverge. It is dropped if it raises the loss by this factor.
-COASTING_SLACK = 1.01
+MOMENTUM_SLACK = 1.01
 # A prox this much shorter than the stride reads off the subgradient of least norm.
 PROBE = 2.0**-7
 STEADY_STEPS = 50  # the subgradient's stride falls as 1/√(1 + steps/STEADY_STEPS)
@@ -52,11 +52,16 @@ class Memory(NamedTuple):
 
 
 @routine
+def aligned(buffer: Array) -> Array:
+    """The part of `buffer` from its first whole cache line on, for whole-line loads."""
+    return buffer[(-np.int64(buffer.ctypes.data) % CACHE_LINE) // buffer.itemsize :]
+
+
+@routine
 def aligned_zeros(n_lines: int, length: int, like: Array) -> Array:
-    """Zeros of the type of `like`, from the start of a cache line, for whole-line loads."""
-    spare = np.zeros(n_lines * length + CACHE_LINE, like.dtype)
-    start = (CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
-    return spare[start : start + n_lines * length].reshape(n_lines, length)
+    """Zeros of the type of `like`."""
+    zeros = aligned(np.zeros(n_lines * length + CACHE_LINE, like.dtype))
+    return zeros[: n_lines * length].reshape(n_lines, length)
 
 
 @routine
@@ -94,7 +99,7 @@ def lengths_match(block: Block, coef: Array, memory: Memory) -> bool:
 
 
 @reducer
-def _weighted_squares(weights: Array, x: Array) -> float:
+def weighted_squares(weights: Array, x: Array) -> float:
     total = 0.0
     for i in range(len(x)):
         total += weights[i] * x[i] * x[i]
@@ -114,13 +119,9 @@ def descent_direction(block: Block, memory: Memory) -> None:
 def predict_move(block: Block, coef: Array, memory: Memory) -> float:
     """CHANGE ← what a move from `coef` to POINT adds to the fit. Returns its squared length."""
     point, move, change = memory.by_column[POINT], memory.by_column[SPARE], memory.by_row[CHANGE]
-    n_moved = 0
     for j in range(len(coef)):
         move[j] = point[j] - coef[j]
-        n_moved += move[j] != 0.0
-    for i in range(len(change)):
-        change[i] = 0.0
-    add_columns(block.columns, move, n_moved, change)
+    combine_columns(block.columns, move, change)
     return dot(move, move)
 
 
@@ -135,7 +136,7 @@ def make_move(block: Block, coef: Array, memory: Memory) -> None:
 def _stride_holds(block: Block, coef: Array, memory: Memory) -> bool:
     """Whether the loss is flat enough on the way to POINT for STRIDE, which is cut if not."""
     squares = predict_move(block, coef, memory)
-    curvature = _weighted_squares(block.weights, memory.by_row[CHANGE])
+    curvature = weighted_squares(block.weights, memory.by_row[CHANGE])
     if not memory.state[STRIDE] * curvature > squares:
         return True
     memory.state[STRIDE] = min(0.5 * memory.state[STRIDE], squares / curvature)
@@ -150,7 +151,7 @@ def _lengthen_stride(memory: Memory) -> None:
 
 
 @reducer
-def _coast(block: Block, coef: Array, memory: Memory) -> None:
+def _extrapolate(block: Block, coef: Array, memory: Memory) -> None:
     """Nesterov's extrapolation: repeat a share of the last step, unless this block rejects it."""
     share = memory.state[COUNT] / (memory.state[COUNT] + 3.0)
     velocity, fit_velocity = memory.by_column[CARRIED], memory.by_row[CARRIED_BY_ROW]
@@ -158,7 +159,7 @@ def _coast(block: Block, coef: Array, memory: Memory) -> None:
     for i in range(len(weights)):
         now += weights[i] * residual[i] ** 2
         after += weights[i] * (residual[i] - share * fit_velocity[i]) ** 2
-    if after > COASTING_SLACK * now:
+    if after > MOMENTUM_SLACK * now:
         share = memory.state[COUNT] = 0.0
     for j in range(len(coef)):
         velocity[j] *= share
@@ -187,7 +188,7 @@ def proximal_gradient_step(
     if not (lengths_match(block, coef, memory) and penalty_fits(norm, len(coef))):
         return False
     if memory.accelerated:
-        _coast(block, coef, memory)
+        _extrapolate(block, coef, memory)
     descent_direction(block, memory)
     _lengthen_stride(memory)
     point = memory.by_column[POINT]
@@ -233,17 +234,34 @@ def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory
 
 
 @kernel
+def descend_coordinates(
+    block: Block, factors: Array, n_positive: int, level: float, coef: Array, means: Array
+) -> None:
+    """A sweep of coordinate descent on an ℓ1 norm of the first `len(factors)` coefficients.
+
+    Given the columns' `means`, under weights of mean 1, it centres them and they stay sparse.
+    """
+    n, offset = len(block.residual), 0.0
+    for j in range(len(coef)):
+        slope, curvature = column_moments(block.columns, j, block.weights, block.residual)
+        mean = means[j] if len(means) else 0.0
+        slope, curvature = slope + n * mean * offset, curvature - n * mean * mean
+        target = shrink(
+            coef[j] * curvature + slope, level * factors[j] if j < len(factors) else 0.0
+        )
+        value = target / curvature if target != 0.0 and curvature > 0.0 else 0.0
+        value = max(value, 0.0) if j < n_positive else value
+        if value != coef[j]:
+            add_column(block.columns, j, coef[j] - value, block.residual)
+            offset, coef[j] = offset + (value - coef[j]) * mean, value
+    for i in range(n if len(means) else 0):
+        block.residual[i] += offset
+
+
+@kernel
 def coordinate_step(block: Block, norm: Norm, level: float, coef: Array) -> bool:
     """Minimise over each coefficient in turn. Only an `L1` norm fits: no other is separable."""
     if norm.kind != L1 or not _block_fits(block, coef):
         return False
-    for j in range(len(coef)):
-        slope, curvature = column_moments(block.columns, j, block.weights, block.residual)
-        threshold = level * norm.weights[j] if j < len(norm.weights) else 0.0
-        pull = shrink(coef[j] * curvature + slope, threshold)
-        value = pull / curvature if pull != 0.0 and curvature > 0.0 else 0.0
-        value = max(value, 0.0) if j < norm.n_positive else value
-        if value != coef[j]:
-            add_column(block.columns, j, coef[j] - value, block.residual)
-            coef[j] = value
+    descend_coordinates(block, norm.weights, norm.n_positive, level, coef, coef[:0])
     return True

@@ -66,7 +66,7 @@ def _solve_block_fit(prepared: Any, y: Array, options: BlockFitOptions) -> Solut
 
 
 def _solve_convex(prepared: Any, y: Array, options: ConvexOptions) -> Solution:
-    return solve_convex(prepared, y, options.common, options.common.root, options.common.ranked)
+    return solve_convex(prepared, y, options.common)
 
 
 def _solve_mom(prepared: Any, y: Array, options: MomOptions) -> Solution:

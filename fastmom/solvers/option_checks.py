@@ -3,7 +3,7 @@
 import math
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.solvers.options import CONVEX, MOM, ROBUST, SOLVERS, Options
+from fastmom.solvers.options import MOM, ROBUST, SOLVERS, Options
 from fastmom.solvers.tuning import MIN_BLOCKS
 
 _UNKNOWN_SOLVER = f"solver must be one of {', '.join(SOLVERS)}"
@@ -81,8 +81,6 @@ def find_fault(options: Options, n_rows: int, n_cols: int, n_labels: int) -> str
         return "give penalty_weights or sparsity, not both: sparsity sets the weights"
     if len(options.groups) and options.ranked:
         return "give groups or penalty_weights, not both: each picks a norm"
-    if options.family == CONVEX and (options.positive or len(options.groups) > 0):
-        return "the convex solvers take neither positive nor groups: use a MOM estimator"
     if options.family == ROBUST and 0 < options.max_sparsity < n_unpenalised:
         return "max_sparsity must be at least the number of columns in keep"
     if options.n_blocks and not math.isnan(fraction):

@@ -195,3 +195,81 @@ def test_any_start_gives_the_same_fit(name, size):
     assert solve(name, X, y, weights, coef_init=fit.coef).n_iter <= 1
     warm = solve(name, X, y, weights, coef_init=np.full(30, size))
     np.testing.assert_allclose(warm.coef, fit.coef, atol=1e-5)
+
+
+def group_norms(v, groups):
+    """Each group's ℓ2 norm, and the root of its size."""
+    return np.sqrt(np.bincount(groups, v**2)), np.sqrt(np.bincount(groups).clip(1))
+
+
+def group_gap(X, y, coef, intercept, alpha, groups, positive):
+    """`relative_gap` for a group norm, of which ℓ1 is a case."""
+    residual, n = y - X @ coef - intercept, len(y)
+    theta = residual - residual.mean()
+    norms, sizes = group_norms((X.T @ theta / n).clip(0 if positive else None), groups)
+    theta /= max(1, (norms / sizes).max() / alpha)
+    primal = np.mean(residual**2) / 2 + alpha * np.dot(*group_norms(coef, groups))
+    return 1 - (theta @ y - theta @ theta / 2) / n / primal
+
+
+@pytest.mark.parametrize("name", NAMES[:2])
+@pytest.mark.parametrize(("grouped", "positive"), [(False, True), (True, False), (True, True)])
+@pytest.mark.parametrize("seed", range(6))
+def test_groups_and_signs_match_cvxpy(name, grouped, positive, seed):
+    """With scattered groups, and unpenalised columns in them."""
+    rng = np.random.default_rng(seed)
+    n, d = [(40, 8), (15, 30), (30, 25)][seed % 3]
+    X, y = regression(n, d, seed)
+    X[:, 1], X[:, 4], alpha = -X[:, 1], X[:, 0], [0.2, 0.01][seed % 2]
+    groups = rng.integers(d // 3, size=d) if grouped else np.arange(d)
+    factors = np.where(np.arange(d) % 5 == 1, 0, rng.uniform(0.5, 2, d)) if seed > 2 else np.ones(d)
+    keywords = {"groups": groups if grouped else None, "positive": positive}
+    layout = LAYOUTS[list(LAYOUTS)[seed % len(LAYOUTS)]]
+    fit = getattr(fastmom, name)(layout(X), y, alpha, penalty_factor=factors, **keywords)
+
+    coef, shift = cp.Variable(d, nonneg=positive), cp.Variable()
+    residual, scaled = y - X @ coef - shift, cp.multiply(factors, coef)
+    loss = cp.norm(residual) / np.sqrt(n) if "sqrt" in name else cp.sum_squares(residual) / (2 * n)
+    sizes = np.bincount(groups, factors > 0)
+    norm = sum(size**0.5 * cp.norm(scaled[groups == g]) for g, size in enumerate(sizes) if size)
+    best = cp.Problem(cp.Minimize(loss + alpha * norm)).solve(solver="CLARABEL")
+    coef.value, shift.value = fit.coef, fit.intercept  # which refuses a negative one
+    assert fit.converged and (loss + alpha * norm).value == pytest.approx(best, rel=1e-6, abs=2e-8)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.sampled_from([(1, True), (4, False), (4, True)]),
+    st.sampled_from(list(DESIGNS)),
+    st.sampled_from(list(LAYOUTS)),
+    st.integers(2, 70),
+    st.integers(1, 70),
+    st.sampled_from([1.1, 0.3, 0.01]),
+)
+def test_gap_is_closed_with_groups_and_signs(form, design, layout, n, d, share):
+    (size, positive), (X, y) = form, regression(n, d, n * d)
+    X, groups = DESIGNS[design](X), np.random.default_rng(d).permutation(d) // size
+    alpha = share * abs(X.T @ (y - y.mean())).max() / n + 1e-9
+    keywords = {"groups": groups if size > 1 else None, "positive": positive}
+    fit = fastmom.lasso(LAYOUTS[layout](X), y, alpha, **keywords)
+    assert fit.converged and (fit.coef.min() >= 0 or not positive)
+    assert group_gap(X, y, fit.coef, fit.intercept, alpha, groups, positive) < 1.1e-6
+
+
+@pytest.mark.parametrize(("size", "positive"), [(1, True), (4, False), (4, True)])
+@pytest.mark.parametrize(
+    ("n", "d", "layout"), [(60, 300, "C"), (300, 900, "csc"), (5000, 200, "F")]
+)
+def test_path_with_groups_and_signs(size, positive, n, d, layout):
+    X, y = regression(n, d)
+    X[:, 0] *= -2
+    X, groups = X * (X > 2 if layout == "csc" else 1), np.arange(d) % (d // size)
+    keywords = {"groups": groups if size > 1 else None, "positive": positive}
+    path = fastmom.path(LAYOUTS[layout](X), y, n_alphas=15, **keywords)
+    below = fastmom.lasso(
+        X, y, 0.99 * path.alphas[0], penalty_factor=path.penalty_factor, **keywords
+    )
+    assert below.coef.any() and not path.coefs[0].any()
+    Z, coefs = X / path.penalty_factor, path.coefs * path.penalty_factor
+    for alpha, coef, intercept in zip(path.alphas, coefs, path.intercepts):
+        assert group_gap(Z, y, coef, intercept, alpha, groups, positive) < 1.1e-6

@@ -3,13 +3,14 @@
 import math
 
 from fastmom.jit import kernel
-from fastmom.kernels.matrix import SPARSE, Matrix
+from fastmom.kernels.matrix import Matrix, is_sparse
 
 # A pass over X is bound by memory and a Gram matrix by arithmetic: per entry, the first is about
 # 8 times slower. So the Gram matrix of m columns costs one pass when m² = GRAM_SPEED·d.
 GRAM_SPEED = 16
-SMALL_BUFFER = 2**22  # entries (32 MB) that are affordable whatever the size of X
+SMALL_BUFFER = 4_000_000  # entries; under the 32 MB from which malloc always maps new pages
 SHORT_COLUMN = 4096  # rows of which 32 columns fit in the second-level cache
+FEW_COLUMNS = 128  # whose products cost about as much as gathering them
 USUAL_STEPS = 50  # that an iterative solver takes when the columns are not collinear
 FEWEST_STEPS = 5  # when they are nearly orthogonal, as sparse ones are
 FEWEST_PASSES = 10  # of a path: one for each penalty at which the support changes
@@ -28,25 +29,25 @@ def takes_every_column(Z: Matrix, m: int, n_alphas: int) -> bool:
 
 
 @kernel
-def entry_limit(Z: Matrix, n_active: int) -> int:
-    """The most columns to add in a round: geometric growth, from a fraction of a pass's worth."""
-    return max(3 * n_active // 2, min(int(math.sqrt(GRAM_SPEED * Z.n_cols) / 2), Z.n_rows // 2) + 8)
+def growth_limit(Z: Matrix, m: int, n_active: int) -> int:
+    """The most columns to add to m: geometric growth, from a fraction of a pass's worth.
 
-
-@kernel
-def _is_small_copy(Z: Matrix, m: int) -> bool:
-    return m * Z.n_rows <= max(SMALL_BUFFER, len(Z.values) // 4)
+    If nearly all are active, the support is much larger, as far as the rows can tell.
+    """
+    first = min(int(math.sqrt(GRAM_SPEED * Z.n_cols) / 2), Z.n_rows // 2) + 8
+    leap = min(8 * n_active, Z.n_rows // 8) if 8 * n_active > 7 * m else 0
+    return max(3 * n_active // 2, first, leap)
 
 
 @kernel
 def streams_gram(Z: Matrix, m: int) -> bool:
-    """Whether the Gram matrix of m columns is built straight from X, with no packed copy."""
-    return Z.layout != SPARSE and (Z.n_rows > SHORT_COLUMN or not _is_small_copy(Z, m))
+    """Whether to build the Gram matrix of m columns afresh from X, rather than copy them."""
+    return not is_sparse(Z) and Z.n_rows > SHORT_COLUMN and (m <= FEW_COLUMNS or m == Z.n_cols)
 
 
 @kernel
 def steps_before_gram(Z: Matrix, m: int, n_solves: int) -> int:
-    """The steps to try on m packed columns before their Gram matrix is worth its cost.
+    """The steps to try on a panel of m columns before their Gram matrix is worth its cost.
 
     0 says to build it at once, and MAX_STEPS that it is too large to build.
     """
@@ -55,7 +56,6 @@ def steps_before_gram(Z: Matrix, m: int, n_solves: int) -> int:
     # The products cost m/4 sweeps. The Cholesky factor's share does not shrink with the columns.
     height = len(Z.values) / Z.n_cols
     steps = min(int(m / 4.0 * (1.0 + m / (10.0 * height + 10.0))), MAX_STEPS - 1)
-    if Z.layout == SPARSE:
+    if is_sparse(Z):
         return max(steps, USUAL_STEPS) if steps >= FEWEST_STEPS * n_solves else 0
-    needed = USUAL_STEPS * n_solves * (1.0 + m / Z.n_rows)
-    return steps if steps >= needed and _is_small_copy(Z, m) else 0
+    return steps if steps >= USUAL_STEPS * n_solves * (1.0 + m / Z.n_rows) else 0

@@ -1,20 +1,23 @@
-"""The duality gap of ½‖y − Zb‖² + level·‖factors·b‖, for the ℓ1 and the sorted-ℓ1 norm."""
+"""The duality gap of ½‖y − Zb‖² + level·penalty(b), on all the columns or on a working set."""
 
 import math
 from typing import NamedTuple
 
 from fastmom.jit import Array, kernel
+from fastmom.kernels.linalg import dot
+from fastmom.kernels.norms import GROUP, SORTED_L1, Norm, norm_value, run_end
 from fastmom.kernels.sorting import sort
+from fastmom.solvers.penalty import Penalty
 
 # About 20 ε on a working set. The whole problem allows more, so that it accepts that solution.
 WORKING_ROUNDING, WHOLE_ROUNDING = 5e-15, 2e-14
+UNPENALISED = 1e20  # times the score of such a column, if it breaks optimality: more than any other
 
 
 class Terms(NamedTuple):
-    """What the gap needs to know of a set of columns: all of them, or a working set."""
+    """What the gap needs to know of a set of columns, by position."""
 
-    factors: Array
-    weights: Array  # of the sorted-ℓ1 norm, starting at 1; empty for the ℓ1 norm
+    penalty: Penalty
     lengths: Array  # ‖column‖
     y_length: float
     rounding: float  # the error of a gradient that is let pass, relative to what cancels in it
@@ -25,37 +28,44 @@ class Terms(NamedTuple):
 @kernel
 def cancelled_length(terms: Terms, coef: Array) -> float:
     """‖y‖ + Σ ‖columnⱼ‖·|bⱼ|: rounding errors in the residual are relative to this."""
-    total = terms.y_length
     for j in range(len(coef)):
-        total += terms.lengths[j] * abs(coef[j])
-    return total
+        terms.scratch[j] = abs(coef[j])
+    return terms.y_length + dot(terms.lengths, terms.scratch)
 
 
 @kernel
-def penalty(terms: Terms, coef: Array) -> float:
-    """‖factors·coef‖."""
-    sizes, count, total = terms.scratch, 0, 0.0
+def penalty_value(terms: Terms, level: float, coef: Array) -> float:
+    """level·penalty(coef)."""
     for j in range(len(coef)):
-        sizes[count] = -abs(coef[j]) * terms.factors[j]
-        count += coef[j] != 0.0
-    if len(terms.weights):
-        sort(sizes[:count])
+        terms.scratch[j] = coef[j] * (level * terms.penalty.factors[j]) if coef[j] else 0.0
+    return norm_value(terms.penalty.norm, terms.scratch)
+
+
+@kernel
+def dual_norm(norm: Norm, scores: Array, scratch: Array, floor: float) -> tuple[float, float]:
+    """The dual norm of `scores` ≥ 0, or `floor` if that is more; and the least that passes 1.
+
+    The members of a group all get the group's score.
+    """
+    start, count, value, cutoff = 0, 0, floor, 1.0
+    while norm.kind == GROUP and start < len(scores):
+        group = scores[start : run_end(norm.labels, start)]
+        group[:] = math.sqrt(dot(group, group)) / norm.weights[start]
+        start += len(group)
+    least = floor * norm.weights[len(scores) - 1] if norm.kind == SORTED_L1 else floor
+    for score in scores:
+        if score > least:
+            scratch[count], count, value = -score, count + 1, max(value, score)
+    if norm.kind != SORTED_L1:
+        return value, cutoff
+    sort(scratch[:count])
+    total = budget = 0.0
     for k in range(count):
-        total -= sizes[k] * (terms.weights[k] if len(terms.weights) else 1.0)
-    return total
-
-
-@kernel
-def sorted_dual_norm(negated: Array, weights: Array) -> tuple[float, float]:
-    """The dual norm of the scores (negated; reordered), and the least that helps it past 1."""
-    sort(negated)
-    norm, cutoff, total, budget = 0.0, 1.0, 0.0, 0.0
-    for k in range(len(negated)):
-        total, budget = total - negated[k], budget + weights[k]
-        norm = max(norm, total / budget)
+        total, budget = total - scratch[k], budget + norm.weights[k]
+        value = max(value, total / budget)
         if total > budget:
-            cutoff = min(-negated[k], 1.0)
-    return norm, cutoff
+            cutoff = min(-scratch[k], 1.0)
+    return value, cutoff
 
 
 @kernel
@@ -68,27 +78,21 @@ def relative_gap(
     unpenalised column: its correlation with the residual must be within `tol` instead. The loss's
     share, ½(1 − shrink)²·rss, is overstated so that the bound holds for a square-root loss too.
     """
-    cancelled = cancelled_length(terms, coef)
-    noise, slack = terms.rounding * cancelled, tol * math.sqrt(rss)
-    least = terms.weights[len(coef) - 1] if len(terms.weights) else 1.0
-    norm, cutoff, alignment, count, free_score = 1.0, 1.0, 0.0, 0, 0.0
+    cancelled, positive = cancelled_length(terms, coef), terms.penalty.norm.n_positive > 0
+    noise, slack, alignment = terms.rounding * cancelled, tol * math.sqrt(rss), 0.0
     for j in range(len(coef)):
-        threshold, error = level * terms.factors[j], noise * terms.lengths[j]
-        alignment += gradient[j] * coef[j] + error * abs(coef[j])
+        threshold, error = level * terms.penalty.factors[j], noise * terms.lengths[j]
+        size = max(gradient[j], 0.0) if positive and coef[j] == 0.0 else abs(gradient[j])
         if threshold > error:
-            score = (abs(gradient[j]) - error) / threshold
-            norm, terms.scratch[count] = max(norm, score), -score
-            count += score > least
+            terms.scores[j] = max(size - error, 0.0) / threshold
         else:
-            score = abs(gradient[j]) / (error + slack * terms.lengths[j]) if gradient[j] else 0.0
-            free_score = max(free_score, score)
-            alignment += threshold * abs(coef[j]) - gradient[j] * coef[j]
-        terms.scores[j] = score
-    if len(terms.weights):
-        norm, cutoff = sorted_dual_norm(terms.scratch[:count], terms.weights)
-    shrink, cost = 1.0 / max(norm, 1.0), level * penalty(terms, coef)
+            allowed = error + slack * terms.lengths[j]
+            terms.scores[j] = UNPENALISED * size / allowed if size > allowed else 0.0
+        if coef[j]:
+            exact = gradient[j] * coef[j] if threshold > error else threshold * abs(coef[j])
+            alignment += exact + error * abs(coef[j])
+    norm, cutoff = dual_norm(terms.penalty.norm, terms.scores, terms.scratch, 1.0)
+    cost = penalty_value(terms, level, coef)
     most_rss = rss + noise * cancelled  # from a Gram matrix, a small one is lost in rounding
-    gap = (1.0 - shrink) * most_rss + cost - shrink * alignment
-    if free_score > 1.0:
-        return math.inf, cutoff
+    gap = (1.0 - 1.0 / norm) * most_rss + cost - alignment / norm
     return 0.0 if gap <= 0.0 else gap / (0.5 * rss + cost), cutoff

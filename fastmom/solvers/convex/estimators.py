@@ -1,6 +1,6 @@
 """The four convex estimators and their paths, from a design and `Options` to the caller's units.
 
-They share one compiled body: `root` picks the square-root loss, and `ranked` the sorted-ℓ1 norm.
+They share one compiled body: the options pick the loss and the norm.
 """
 
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import dot
-from fastmom.kernels.matrix import SPARSE
+from fastmom.kernels.matrix import is_sparse
 from fastmom.solvers import status
 from fastmom.solvers.convex.problem import new_problem, update_residual
 from fastmom.solvers.convex.rounds import solve_path
@@ -31,6 +31,7 @@ from fastmom.solvers.units import (
     standard_start,
     to_solution,
 )
+from fastmom.solvers.weights import picked
 
 TOL = 1e-6  # the relative duality gap
 MAX_ROUNDS = 100  # the working set can double in each
@@ -52,7 +53,7 @@ def unchecked_columns(design: Design, y: Array, options: Options) -> tuple[Colum
     every row. It skips those whose residual is 0.
     """
     centered, weights = options.fit_intercept, options.sample_weight
-    usable = penalty_given(options) and design.Z.layout != SPARSE
+    usable = penalty_given(options) and not is_sparse(design.Z)
     usable &= len(options.coef_init) == 0 and len(weights) == 0
     if usable:
         design, usable = sampled_design(design, centered, np.arange(min(len(y), 3)))
@@ -62,9 +63,9 @@ def unchecked_columns(design: Design, y: Array, options: Options) -> tuple[Colum
 
 
 @routine
-def penalty_size(design: Design, y: Array, options: Options, ranked: bool) -> int:
+def penalty_size(design: Design, y: Array, options: Options) -> int:
     """The n of the theory's penalty, which is worked out only if some of that is needed."""
-    given = len(options.penalty_weights) > 0 if ranked else penalty_given(options)
+    given = len(options.penalty_weights) > 0 if options.ranked else penalty_given(options)
     return len(y) if given else effective_size(design, y, options.sample_weight)
 
 
@@ -76,15 +77,13 @@ def stopping_rule(options: Options) -> tuple[float, int]:
 
 @linked
 @routine
-def solve_convex(
-    columns: Columns, y: Array, options: Options, root: bool, ranked: bool
-) -> Solution:
+def solve_convex(columns: Columns, y: Array, options: Options) -> Solution:
     """Fit on `convex_columns`, choosing whatever `options` leaves open.
 
     A squared loss with no penalty and no σ given takes σ from its square-root twin. At that
     penalty the two have the same solution, so only the twin is solved.
     """
-    Z = columns.design.Z
+    Z, root, ranked = columns.design.Z, options.root, options.ranked
     n, d = Z.n_rows, Z.n_cols
     response = plain_response(y, options.fit_intercept, options.sample_weight)
     code = columns.status or response.status
@@ -92,16 +91,15 @@ def solve_convex(
         return failure(n, d, code or status.BAD_SHAPE)
     given, noise = penalty_given(options), options.sigma / response.scale
     scaled = root or (not given and math.isnan(noise))
-    size = penalty_size(columns.design, y, options, ranked)
+    size = penalty_size(columns.design, y, options)
     grid = sparsity_grid(size, d, 1 if given or ranked else options.sparsity, options.max_sparsity)
     alphas = np.empty(len(grid))
     for k in range(len(grid)):
-        alphas[k] = (1.0 if ranked else theory_penalty(size, d, grid[k])) * (
-            1.0 if scaled else noise
-        )
+        rate = 1.0 if ranked else theory_penalty(size, d, grid[k])
+        alphas[k] = rate if scaled else rate * noise
     if given:
         alphas[0] = standard_alpha(response, options, root)
-    problem = new_problem(columns.design, response, options, ranked, size)
+    problem = new_problem(columns.design, response, options, size)
     tol, max_iter = stopping_rule(options)
     start = standard_start(Z, response, options)
     path = solve_path(problem, alphas, scaled, start, tol, max_iter)
@@ -115,14 +113,14 @@ def solve_convex(
     best = lepski_choice(grid, path.coefs, sigmas, size)
     coef, sigma = path.coefs[best], sigmas[best]
     if best != len(grid) - 1 or not path.has_residual:
-        sigma = math.sqrt(update_residual(problem, coef) / n)
+        sigma = math.sqrt(
+            update_residual(problem, picked(coef, problem.terms.penalty.columns).copy()) / n
+        )
     alpha = alphas[best] * (sigma if scaled and not root else 1.0)
-    for i in range(len(problem.row_scale)):  # a weight does not change how large a residual looks
-        problem.residual[i] /= problem.row_scale[i]
     estimate = Estimate(
         coef,
         -dot(coef, problem.means),
-        problem.residual,
+        problem.rows.residual,
         sigma,
         max(sigma, tol * problem.terms.y_length / math.sqrt(n)) if scaled else sigma,
         1.0 if ranked else alpha,
@@ -139,20 +137,12 @@ def solve_convex(
 
 
 @routine
-def run_convex(
-    source: Source,
-    y: Array,
-    threads: int,
-    stop: Array,
-    options: Options,
-    root: bool,
-    ranked: bool,
-) -> Solution:
+def run_convex(source: Source, y: Array, threads: int, stop: Array, options: Options) -> Solution:
     """`solve_convex` on `convex_columns`, but first with the pass that checks X left out."""
     design = raw_design(source, threads, stop)
     columns, usable = unchecked_columns(design, y, options)
     if usable:
-        solution = solve_convex(columns, y, options, root, ranked)
+        solution = solve_convex(columns, y, options)
         if solution.status != status.X_NOT_FINITE:
             return solution
-    return solve_convex(convex_columns(design, options), y, options, root, ranked)
+    return solve_convex(convex_columns(design, options), y, options)

@@ -42,32 +42,35 @@ class ActiveSet(NamedTuple):
     descent: Array  # the same less the penalty's slope, by member
     step: Array
     waiting: Array  # by column: non-zero, but not yet a member
+    positive: bool  # whether no coefficient may be negative; the start must not be
     stop: Array
 
 
 @routine
-def active_set_in(factor: Array, stop: Array) -> ActiveSet:
+def active_set_in(factor: Array, positive: bool, stop: Array) -> ActiveSet:
     """An empty workspace around a square buffer. The solver gives up once stop[0] is set."""
     rows, members = np.empty((4, len(factor))), np.empty(len(factor), np.int64)
-    return ActiveSet(
-        factor, members, np.zeros(1, np.int64), rows[0], rows[1], rows[2], rows[3], stop
-    )
+    size = np.zeros(1, np.int64)
+    return ActiveSet(factor, members, size, rows[0], rows[1], rows[2], rows[3], positive, stop)
 
 
 @routine
 def new_active_set(capacity: int, stop: Array) -> ActiveSet:
     """An empty workspace for up to `capacity` columns."""
-    return active_set_in(np.empty((capacity, capacity)), stop)
+    return active_set_in(np.empty((capacity, capacity)), False, stop)
 
 
 @kernel
-def _sweep(gram: Array, thresholds: Array, coef: Array, gradient: Array, noise: float) -> int:
-    """One pass of coordinate descent; returns how many signs changed."""
-    changes = 0
+def _descend(gram: Array, thresholds: Array, coef: Array, active: ActiveSet, noise: float) -> int:
+    """A sweep of coordinate descent; returns how many signs changed.
+
+    Unlike `steps.descend_coordinates`, it keeps the gradient, and costs nothing by the row.
+    """
+    gradient, changes = active.gradient[: len(coef)], 0
     for j in range(len(coef)):
         old, curvature = coef[j], gram[j, j]
         target = gradient[j] + curvature * old
-        excess, new = abs(target) - thresholds[j], 0.0
+        excess, new = (target if active.positive else abs(target)) - thresholds[j], 0.0
         if excess > 0.0 and curvature > 0.0 and excess > noise * math.sqrt(curvature):
             new = math.copysign(excess / curvature, target)
         if new != old:
@@ -83,7 +86,8 @@ def _reach(active: ActiveSet, thresholds: Array, coef: Array, limit: float) -> t
     blocker = -1
     for a in range(active.size[0]):
         j, step = active.members[a], active.step[a]
-        if thresholds[j] > 0.0 and step * math.copysign(1.0, coef[j]) * limit < -abs(coef[j]):
+        kinked = thresholds[j] > 0.0 or active.positive
+        if kinked and step * math.copysign(1.0, coef[j]) * limit < -abs(coef[j]):
             limit, blocker = abs(coef[j] / step), a
     return limit, blocker
 
@@ -178,7 +182,7 @@ def solve_gram_lasso(
                 count += 1
         changes = 0
         for _ in range(MAX_SWEEPS):
-            latest = _sweep(gram, thresholds, coef, gradient, noise)
+            latest = _descend(gram, thresholds, coef, active, noise)
             changes += latest
             # A sweep costs count·m, and a change of sign costs the Newton steps about count².
             if latest * max(count, latest) <= 2 * m or active.stop[0]:

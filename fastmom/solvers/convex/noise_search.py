@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from fastmom.jit import Array, kernel
-from fastmom.solvers.convex.duality import Terms, cancelled_length, penalty
+from fastmom.solvers.convex.duality import Terms, cancelled_length, penalty_value
 
 # Towards an exact fit v falls by at most this much a round, which keeps each warm start close.
 LARGEST_FALL = 1e-3
@@ -34,7 +34,7 @@ def is_settled(
     With r/√v as the dual point the gap is ‖r‖ − ‖r‖²/√v, which also vanishes towards an exact
     fit.
     """
-    noise, cost = terms.rounding * cancelled_length(terms, coef), level * penalty(terms, coef)
+    noise, cost = terms.rounding * cancelled_length(terms, coef), penalty_value(terms, level, coef)
     length, root = math.sqrt(rss), math.sqrt(trial)
     if length > root * (1.0 + tol) + noise:
         return False

@@ -5,83 +5,90 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, routine
-from fastmom.kernels.linalg import copy, dot
+from fastmom.jit import Array, kernel, routine
+from fastmom.jit.records import replaced
+from fastmom.kernels.norms import L1, SORTED_L1
+from fastmom.kernels.steps import weighted_squares
 from fastmom.solvers.convex.duality import WHOLE_ROUNDING, Terms
-from fastmom.solvers.convex.row_scale import add_intercept, scale_rows
 from fastmom.solvers.design import Design, combine, correlate
 from fastmom.solvers.options import Options
+from fastmom.solvers.penalty import new_penalty
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import slope_weights
 from fastmom.solvers.units import standard_factors
 from fastmom.solvers.weights import relative_weights
 
 
+class Rows(NamedTuple):
+    """Every sum over the rows, ‖·‖ included, is under the `weights`, which have mean 1."""
+
+    y: Array
+    weights: Array
+    residual: Array
+    scratch: Array
+
+
 class Problem(NamedTuple):
     """The intercept is implicit: y is centred, and a column once it joins the working set.
 
-    `y` and `residual` include the `row_scale`, and `design` does not.
+    Coefficients and gradients go by position in the penalty.
     """
 
     design: Design
-    y: Array
-    row_scale: Array
     centered: bool
+    rows: Rows
     terms: Terms
-    means: Array  # of the columns that have joined
-    residual: Array
+    means: Array  # by column, of those that have joined
 
 
 @routine
-def new_problem(
-    design: Design, response: Response, options: Options, ranked: bool, size: int
-) -> Problem:
+def new_problem(design: Design, response: Response, options: Options, size: int) -> Problem:
     """The problem whose penalty at α = 1 is the one that `options` describes.
 
     `size` is the effective sample size, for the theory's sorted-ℓ1 weights.
     """
     n, d, y = design.Z.n_rows, design.Z.n_cols, response.values
-    row_scale = relative_weights(options.sample_weight)
-    for i in range(len(row_scale)):
-        row_scale[i] = math.sqrt(row_scale[i])
-    y = y.copy() if len(row_scale) else y
-    scale_rows(row_scale, y)
-    factors, weights = standard_factors(design.Z, options), np.empty(0)
-    if ranked:
-        given = options.penalty_weights
-        weights = np.empty(d) if len(given) else slope_weights(size, d, options.sparsity)
-        copy(given, weights[: len(given)])
-        top = weights[0]
-        for j in range(d):
-            factors[j], weights[j] = factors[j] * top, weights[j] / top if top else 1.0
-        if weights[-1] == 1.0:  # equal weights make the ℓ1 norm
-            weights = weights[:0]
+    by_theory = options.ranked and len(options.penalty_weights) == 0
+    theory = slope_weights(size, d, options.sparsity) if by_theory else np.empty(0)
+    penalty = new_penalty(standard_factors(design.Z, options), theory, options)
+    if penalty.norm.kind == SORTED_L1 and penalty.norm.weights[-1] == 1.0:  # all are equal
+        penalty = replaced(penalty, "norm", replaced(penalty.norm, "kind", L1))
+    weights = relative_weights(options.sample_weight) if len(options.sample_weight) else np.ones(n)
     lengths = np.full(d, math.sqrt(n))  # near enough, until a column joins the working set
-    terms = Terms(
-        factors, weights, lengths, math.sqrt(dot(y, y)), WHOLE_ROUNDING, np.empty(d), np.empty(d)
-    )
-    return Problem(design, y, row_scale, options.fit_intercept, terms, np.zeros(d), np.empty(n))
+    y_length = math.sqrt(weighted_squares(weights, y))
+    terms = Terms(penalty, lengths, y_length, WHOLE_ROUNDING, np.empty(d), np.empty(d))
+    rows = Rows(y, weights, np.empty(n), np.empty(n))
+    return Problem(design, options.fit_intercept, rows, terms, np.zeros(d))
 
 
 @routine
 def update_residual(problem: Problem, coef: Array) -> float:
-    """Set `problem.residual` for `coef`, and return its sum of squares."""
-    support, values, count = np.empty(len(coef), np.int64), problem.terms.scratch, 0
-    for j in range(len(coef)):
-        support[count], values[count] = j, coef[j]
-        count += coef[j] != 0.0
-    residual, y, offset = problem.residual, problem.y, dot(coef, problem.means)
+    """Set the residual for `coef` from X itself, and return its sum of squares."""
+    values, support, count, offset = problem.terms.scratch, np.empty(len(coef), np.int64), 0, 0.0
+    for p, j in enumerate(problem.terms.penalty.columns):
+        values[j] = coef[p]
+    for j, value in enumerate(values):
+        if value != 0.0:
+            support[count], values[count], count = j, value, count + 1
+            offset += value * problem.means[j]
+    y, weights, residual, _ = problem.rows
     combine(problem.design, support[:count], values[:count], False, residual)
-    scale_rows(problem.row_scale, residual)
-    add_intercept(problem.row_scale, -offset, residual)
     for i in range(len(residual)):
-        residual[i] = y[i] - residual[i]
-    return dot(residual, residual)
+        residual[i] = y[i] + offset - residual[i]
+    return weighted_squares(weights, residual)
+
+
+@kernel
+def weigh_residual(rows: Rows) -> None:
+    """scratch = weights·residual."""
+    for i in range(len(rows.y)):
+        rows.scratch[i] = rows.weights[i] * rows.residual[i]
 
 
 @routine
-def correlations(problem: Problem) -> Array:
-    """Each column's weighted product with `problem.residual`."""
-    weighted = problem.residual.copy() if len(problem.row_scale) else problem.residual
-    scale_rows(problem.row_scale, weighted)
-    return correlate(problem.design, weighted, False)
+def exact_gradient(problem: Problem, gradient: Array) -> None:
+    """Each column's product with the residual, by a pass over X."""
+    weigh_residual(problem.rows)
+    products = correlate(problem.design, problem.rows.scratch, False)
+    for p, j in enumerate(problem.terms.penalty.columns):
+        gradient[p] = products[j]

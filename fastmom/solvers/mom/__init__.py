@@ -5,9 +5,9 @@
 | `loop`        | the median-block iteration, and its stopping rule                |
 | `game`        | the state of the two players, and how blocks become row weights  |
 | `losses`      | the squared and the square-root loss                             |
-| `penalty`     | the ℓ1, sorted-ℓ1 and group norms                                |
+| `penalty`     | the penalty, in the form that the steps take                     |
 | `rules`       | the step rules                                                   |
-| `working_set` | the few columns that the loop plays on                           |
+| `optimality`  | the pass over X that renews the working set                      |
 | `rounds`      | one solve: the loop, with a pass over X after each round         |
 | `start`       | the robust start, and the gross rows                             |
 | `blocking`    | the block count, and the rows that the blocks hold               |

@@ -8,7 +8,6 @@ iterates would lose.
 """
 
 import math
-from typing import Any
 
 from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.steps import Block
@@ -24,7 +23,7 @@ from fastmom.solvers.mom.game import (
     weigh_rows,
 )
 from fastmom.solvers.mom.losses import Loss, handicap, penalty_level
-from fastmom.solvers.mom.rules import count_nonzero, take_step
+from fastmom.solvers.mom.rules import Players, count_nonzero, take_step
 from fastmom.solvers.solution import ROUNDING
 
 MIN_ROUND, LONG_ROUND = 4, 128
@@ -43,15 +42,23 @@ STALE_MOVE = 0.5
 
 
 @kernel
-def play(game: Game, loss: Loss, rule: Any, threads: int, stop: Array, n_iter: int) -> None:
+def play(
+    game: Game,
+    loss: Loss,
+    players: Players,
+    solver: int | None,
+    threads: int,
+    stop: Array,
+    n_iter: int,
+) -> None:
     """`n_iter` iterations, each a turn for both players."""
     for turn in range(2 * n_iter):
         if stop[0]:
             return
         player = turn % 2
         choose_rows(game, loss, threads, player)
-        block = Block(rule.columns, game.weights[player], game.residual[player])
-        take_step(rule, player, block, step_level(game, loss, player))
+        block = Block(players.work.panel, game.weights[player], game.residual[player])
+        take_step(players, solver, player, block, step_level(game, loss, player))
 
 
 @inlined

@@ -11,6 +11,7 @@ import numpy as np
 from fastmom.jit import Array, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import copy
+from fastmom.kernels.norms import L1
 from fastmom.solvers.mom.blocking import chosen_count, deal_rows, thinned_count
 from fastmom.solvers.mom.game import (
     DESCENT,
@@ -24,6 +25,7 @@ from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.penalty import sparsities
 from fastmom.solvers.mom.problem import Plan, Problem, pilot_problem
 from fastmom.solvers.mom.rounds import solve
+from fastmom.solvers.mom.rules import CD, FISTA
 from fastmom.solvers.options import Options, penalty_given
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import block_count, lepski_choice, theory_penalty
@@ -71,7 +73,9 @@ def plan_for(
         sigma_max = _sigma_bound(problem, blocks, rows) if root else math.inf
     tol = (TOL if count > 1 else EXACT_TOL) if math.isnan(options.tol) else options.tol
     loss, max_iter = Loss(root, alpha, sigma_max), options.max_iter or MAX_ITER
-    return Plan(blocks, rows, loss, options.solver, sparsity, max_iter, tol)
+    # Coordinate descent can stall on a norm that is not separable.
+    solver = FISTA if options.solver == CD and problem.penalty.norm.kind != L1 else options.solver
+    return Plan(blocks, rows, loss, solver, sparsity, max_iter, tol)
 
 
 @routine

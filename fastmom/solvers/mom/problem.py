@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, frozen, routine
-from fastmom.kernels.matrix import SPARSE
+from fastmom.kernels.matrix import is_sparse
 from fastmom.kernels.random import spread_sample
 from fastmom.solvers.batches import Verdict
 from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
 from fastmom.solvers.mom.game import Blocks, Rows
 from fastmom.solvers.mom.losses import Loss
-from fastmom.solvers.mom.penalty import Penalty, new_penalty
+from fastmom.solvers.mom.penalty import step_penalty
 from fastmom.solvers.mom.rules import count_nonzero
 from fastmom.solvers.options import Options
+from fastmom.solvers.penalty import Penalty
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import complexity
 from fastmom.solvers.units import standard_factors, standard_start
@@ -35,7 +36,7 @@ class Start(NamedTuple):
 
 
 class Problem(NamedTuple):
-    design: Design  # with the penalty's stretch in its scales
+    design: Design  # with its columns divided by the penalty's factors
     fit_intercept: bool
     penalty: Penalty
     size: int  # the effective number of rows, without the unfit
@@ -54,7 +55,7 @@ class Plan(NamedTuple):
     blocks: Blocks
     rows: Rows
     loss: Loss
-    solver: int | None  # see `rules.new_rule`
+    solver: int | None  # see `rules`
     sparsity: int
     max_iter: int
     tol: float
@@ -74,10 +75,10 @@ def fit_weights(options: Options, unfit: Array) -> Array:
 def new_problem(start: Start, response: Response, options: Options) -> Problem:
     Z = start.design.Z
     size = effective_size(start.design, response.values, fit_weights(options, start.unfit))
-    penalty = new_penalty(standard_factors(Z, options), options, size)
+    penalty = step_penalty(standard_factors(Z, options), options, size)
     inv_scale = np.empty(Z.n_cols)
-    for j in range(Z.n_cols):
-        inv_scale[j] = Z.inv_scale[j] * penalty.stretch[j]
+    for p, j in enumerate(penalty.columns):
+        inv_scale[j] = Z.inv_scale[j] / penalty.factors[p]
     coef = standard_start(Z, response, options)
     for j in range(0 if len(options.coef_init) else Z.n_cols):
         coef[j] = max(start.coef[j], 0.0) if options.positive else start.coef[j]
@@ -104,7 +105,7 @@ def pilot_problem(problem: Problem, seed: int) -> Problem:
     Z, n = problem.design.Z, len(problem.y)
     wanted = ROWS_PER_COMPLEXITY * complexity(Z.n_cols, max(count_nonzero(problem.start), 1))
     count = int(max(PILOT_ROWS, wanted) * max(n / problem.size, 1.0))
-    if Z.layout == SPARSE or 2 * count > n:
+    if is_sparse(Z) or 2 * count > n:
         return problem
     rows = np.empty(count, np.int64)
     spread_sample(np.full(1, seed, np.uint64), n, rows)

@@ -14,10 +14,10 @@ from fastmom.solvers.least_squares import leverages, regress, support_of
 from fastmom.solvers.mom.blocking import deal_rows, least_count
 from fastmom.solvers.mom.game import Blocks
 from fastmom.solvers.mom.losses import Loss
-from fastmom.solvers.mom.penalty import Penalty
 from fastmom.solvers.mom.problem import Plan, Problem
 from fastmom.solvers.mom.rounds import solve
 from fastmom.solvers.options import Options
+from fastmom.solvers.penalty import Penalty
 from fastmom.solvers.robust.screen import SAMPLE, sample_of
 from fastmom.solvers.solution import Solution
 from fastmom.solvers.standardize import standardize_response
