@@ -1,6 +1,6 @@
 """The one place that knows Numba's options and internals."""
 
-from fastmom.jit.arrays import Array, borrowed, frozen, holds, raw_bytes, require_floats
+from fastmom.jit.arrays import Array, frozen, holds, raw_bytes, require_floats
 from fastmom.jit.decorators import by_type, inlined, kernel, linked, reducer, routine
 from fastmom.jit.pointers import SERIAL, Readers, pool_of, threaded
 
@@ -8,7 +8,6 @@ __all__ = [
     "SERIAL",
     "Array",
     "Readers",
-    "borrowed",
     "by_type",
     "frozen",
     "holds",

@@ -1,6 +1,6 @@
 """Views and type checks of arrays, which cost nothing in compiled code."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fastmom.jit.decorators import by_type
 
-T = TypeVar("T")
 Array = NDArray[Any]
 
 
@@ -49,34 +48,6 @@ def _raw_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data, size = builder.bitcast(vector.data, raw.data.type), vector.itemsize
     populate_array(raw, data, [vector.nitems, size], [size, one], one, vector.meminfo)
     return impl_ret_borrowed(context, builder, signature.return_type, raw._getvalue())
-
-
-@numba.extending.intrinsic
-def _without_owners(typing_context: Any, record: Any) -> Any:
-    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        if isinstance(kind, numba.types.Array):
-            array = context.make_array(kind)(context, builder, value)
-            array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
-            return array._getvalue()
-        for k, member in enumerate(kind if isinstance(kind, numba.types.BaseTuple) else ()):
-            field = disown(context, builder, member, builder.extract_value(value, k))
-            value = builder.insert_value(value, field, k)
-        return value
-
-    return record(record), lambda context, builder, _, args: disown(context, builder, record, *args)
-
-
-def borrowed(record: T) -> T:
-    """A tuple of arrays that is no longer reference-counted, which makes it cheap to pass on.
-
-    Use it only on an argument, which the caller keeps alive, and return none of its arrays.
-    """
-    return record
-
-
-@by_type(borrowed)
-def _borrowed(record: Any) -> Any:
-    return lambda record: _without_owners(record)
 
 
 def holds(buffer: Array, dtype: Any) -> bool:
