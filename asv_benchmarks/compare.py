@@ -1,6 +1,7 @@
-"""Print every speed comparison as measured: python -m asv_benchmarks.compare [topic ...]
+"""Print every speed comparison as measured: python -m asv_benchmarks.compare [--avx2] [topic ...]
 
-A topic is a module of `asv_benchmarks/peers`. Run it on a quiet machine.
+A topic is a module of `asv_benchmarks/peers`. Run it on a quiet machine. `--avx2` keeps Numba,
+NumPy and OpenBLAS from the AVX-512 of a machine that has it.
 """
 
 import importlib
@@ -12,6 +13,18 @@ import sys
 os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", OMP_NUM_THREADS="1")
 for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(name, None)
+if "--avx2" in sys.argv:
+    sys.argv.remove("--avx2")
+    os.environ.update(
+        NUMBA_CPU_NAME="x86-64-v3",
+        NUMBA_CPU_FEATURES="",  # or Numba adds those of this machine
+        NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR",  # NumPy 2.4's names
+        OPENBLAS_CORETYPE="Haswell",
+    )
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{value / 1e6:.3g} MB" if unit == "B" else duration(value)
 
 
 def duration(seconds: float) -> str:
@@ -28,7 +41,8 @@ if __name__ == "__main__":
         "|---" * 8 + "|",
         sep="\n",
     )
-    for topic in sys.argv[1:] or [module.name for module in pkgutil.iter_modules(peers.__path__)]:
+    modules = [module.name for module in pkgutil.iter_modules(peers.__path__)]
+    for topic in sys.argv[1:] or [name for name in modules if not name.startswith("_")]:
         for row in importlib.import_module(f"{peers.__name__}.{topic}").rows():
             ratio = row.peer_seconds / row.seconds
             shown = f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
@@ -36,9 +50,9 @@ if __name__ == "__main__":
             cells = (
                 row.feature,
                 row.case,
-                duration(row.seconds),
+                amount(row.seconds, row.unit),
                 row.peer,
-                duration(row.peer_seconds),
+                amount(row.peer_seconds, row.unit),
                 shown,
                 target,
                 row.note,

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
@@ -16,6 +16,7 @@ class Row(NamedTuple):
     peer_seconds: float
     target: float
     note: str = ""
+    unit: str = "s"  # or "B", if the two figures are bytes
 
 
 def best_time(call: Callable, fresh: Callable[[], tuple] = tuple, budget: float = 0.5) -> float:
@@ -31,3 +32,11 @@ def best_time(call: Callable, fresh: Callable[[], tuple] = tuple, budget: float 
         call(*args)
         best = min(best, time.perf_counter() - start)
     return best
+
+
+def timed(call: Callable, budget: float = 0.5) -> tuple[float, Any]:
+    """The shortest time and the result of a call that compiles nothing; a slow one runs once."""
+    start = time.perf_counter()
+    result = call()
+    first = time.perf_counter() - start
+    return (first if first > budget else min(first, best_time(call, budget=budget))), result

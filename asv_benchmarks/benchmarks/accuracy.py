@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 import fastmom
 
 from . import designs, families, real_data, scenarios, tables, weak_signals
+from .smoke import few
 
-SEEDS = range(1000, 1021)  # the design was settled on seeds below 300
+SEEDS = few(range(1000, 1021))  # the design was settled on seeds below 300
 SHARES = [0.1, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45]
 FRACTIONS = {"as is": 0.0, "corrupted": 0.1}
 
@@ -91,7 +92,7 @@ def weak(seeds: range = SEEDS) -> dict[str, float]:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ratios = [
             weak_signals.risk_ratio(lambda X, y: fastmom.fit(X, y).coef, cell, seeds)
-            for cell in weak_signals.CELLS
+            for cell in few(weak_signals.CELLS)
         ]
     return {"weak signals: geometric mean": gmean(ratios), "weak signals: worst": max(ratios)}
 
@@ -110,9 +111,9 @@ class Accuracy:
     unit = "ratio"
 
     def setup_cache(self):
-        few = SEEDS[:7]
-        simulated = grid(few) | other_families(few) | built_designs(few) | weak(SEEDS[:1])
-        return simulated | real_tables() | pure_noise(range(100))
+        seeds = SEEDS[:7]
+        simulated = grid(seeds) | other_families(seeds) | built_designs(seeds) | weak(seeds[:1])
+        return simulated | real_tables() | pure_noise(few(range(100)))
 
     def track_figure(self, figures, name):
         return float(figures[name])

@@ -7,6 +7,7 @@ import fastmom
 from fastmom import compiled
 
 from . import families, scenarios
+from .smoke import SMOKE
 
 
 def tall_or_wide(n: int, d: int, dtype: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
@@ -100,6 +101,8 @@ import os, tempfile
 folder = tempfile.TemporaryDirectory()
 os.environ["NUMBA_CACHE_DIR"] = folder.name
 """
+if SMOKE:  # spares the compilation
+    EMPTY_CACHE += 'os.environ["NUMBA_DISABLE_JIT"] = "1"'
 
 
 class ColdStart:

@@ -10,6 +10,7 @@ from fastmom import plot
 
 from . import coverage
 from .fit import small_problems, tall_or_wide
+from .smoke import few
 
 SHAPES = {"small": (150, 10), "wide": (500, 2000), "tall": (50_000, 50)}
 
@@ -83,20 +84,20 @@ class Coverage:
     param_names = ["n, d"]
 
     def track_95_percent_intervals(self, shape):
-        figures = coverage.coverage("all", *shape, range(60))
+        figures = coverage.coverage("all", *shape, few(range(60)))
         return np.mean([figures[effect] for effect in ("strong", "weak", "null")])
 
     def track_90_percent_prediction_intervals(self, shape):
-        return coverage.prediction("all", *shape, range(30))
+        return coverage.prediction("all", *shape, few(range(30)))
 
 
 class Discoveries:
     def track_false_discovery_rate_when_linked(self):
-        return coverage.discoveries("linked", range(4))["false discovery rate"]
+        return coverage.discoveries("linked", few(range(4)))["false discovery rate"]
 
     def track_power_over_the_oracle(self):
-        figures = coverage.discoveries("independent", range(4))
+        figures = coverage.discoveries("independent", few(range(4)))
         return figures["power"] / figures["oracle's power"]
 
     def track_wild_cells_named(self):
-        return coverage.cells_named(0.5, 8.0, range(20))
+        return coverage.cells_named(0.5, 8.0, few(range(20)))

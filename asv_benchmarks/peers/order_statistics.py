@@ -15,14 +15,27 @@ from ..timing import Row, best_time
 SIZES = [10**3, 10**4, 10**5, 10**6, 10**7]
 PROX_CASES = [("nearly all survive", 0.02, 2), ("most survive", 0.3, 2), ("0.5% survive", 1, 10)]
 BUDGET = 0.1  # seconds a timing
+BATCH_ELEMENTS = 30_000  # they stay in the second-level cache
 rng = np.random.default_rng(0)
 
 
 def compare(feature: str, case: str, ours: Callable, peers: dict, fresh: Callable, target) -> Row:
-    """Time `ours` against the fastest of `peers`, on new arguments at each repeat."""
-    times = {name: best_time(peer, fresh, BUDGET) for name, peer in peers.items()}
+    """Time `ours` against the fastest of `peers`, on new arguments at each repeat.
+
+    Small arrays are timed in batches: the best of single calls would be the luckiest input's time.
+    """
+    count = max(1, BATCH_ELEMENTS // fresh()[0].size)
+
+    def seconds(call: Callable) -> float:
+        def each(*batch: tuple) -> None:
+            for arguments in batch:
+                call(*arguments)
+
+        return best_time(each, lambda: [fresh() for _ in range(count)], BUDGET) / count
+
+    times = {name: seconds(peer) for name, peer in peers.items()}
     peer = min(times, key=times.get)
-    return Row(feature, case, best_time(ours, fresh, BUDGET), peer, times[peer], target)
+    return Row(feature, case, seconds(ours), peer, times[peer], target)
 
 
 def median_rows() -> Iterator[Row]:
@@ -46,8 +59,8 @@ def select_rows() -> Iterator[Row]:
             def fresh(n=n, dtype=dtype):
                 return rng.random(n, dtype), n // 2
 
-            peers = {"np.partition": np.partition}
-            yield compare("kernels.select", f"{n} {dtype}", kernels.select, peers, fresh, 1.5)
+            peers = {"ndarray.partition": np.ndarray.partition}  # in place, as ours is
+            yield compare("kernels.select", f"{n} {dtype}", kernels.select, peers, fresh, 1.3)
 
 
 def by_argsort(solve: Callable) -> Callable:
