@@ -73,6 +73,19 @@ class Emitter:
         """The given lanes of `a` followed by `b`."""
         return self.builder.shuffle_vector(a, b, self.constant(INT32, lanes))
 
+    def permute(self, vector: Value, lanes: Value) -> Value:
+        """vector[lanes]. LLVM makes one instruction of this where it can; it never branches."""
+        b, result = self.builder, vector
+        for lane in map(INT32, range(vector.type.count)):
+            value = b.extract_element(vector, b.extract_element(lanes, lane))
+            result = b.insert_element(result, value, lane)
+        return result
+
+    def permutes_only_words(self) -> bool:
+        """Whether the code is for x86 without AVX-512."""
+        triple, processor, features = self.context.codegen().magic_tuple()
+        return triple.startswith("x86") and "+avx512f" not in features and processor != "x86-64-v4"
+
     def splat(self, scalar: Value, width: int) -> Value:
         one = self.builder.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, INT32(0))
         return self.shuffle(one, one, [0] * width)

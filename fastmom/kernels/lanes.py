@@ -17,13 +17,10 @@ from numba.np.arrayobj import populate_array
 from fastmom.jit import Array
 from fastmom.kernels.emitter import INT32, INT64, Buffer, Emitter, Value, lowers
 
-LANES = 8  # one byte of comparison results, which indexes `_SPLITS`
+LANES = 8  # one byte of comparison results, which indexes `_splits`
 STACK_LENGTH = 256 + LANES  # about 2 kB
 _AHEAD = 512  # elements: 4 kB is what memory delivers in the time of one miss
-# Entry m lists the lanes whose bit is set in m, then the others, in three bits each.
 _SHIFTS = 3 * np.arange(LANES)
-_SPLITS = np.argsort(~np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1, kind="stable")
-_SPLITS = (_SPLITS << _SHIFTS).sum(axis=1, dtype=np.int32)
 
 
 def _key_recipe(dtype: Any) -> tuple[int, int]:
@@ -129,7 +126,7 @@ def split_lanes(
 ) -> int:
     """Put the vector's keys up to `bound` after `left`, the others before `right`; count the first.
 
-    The first `skip` lanes go to neither side. A whole vector is overwritten on both sides.
+    The first `skip` lanes go to neither side. Up to a vector is overwritten on both sides.
     """
     values = source[at : at + LANES]
     low = (_keys(values) <= bound) & (np.arange(LANES) >= skip)
@@ -137,25 +134,37 @@ def split_lanes(
     return int(low.sum())
 
 
+def _splits(width: int) -> Array:
+    """Entry m lists the lanes whose bit is set in m, then the rest: `LANES` words of 3 bits."""
+    lanes = np.argsort(~np.arange(2**width)[:, None] >> np.arange(width) & 1, kind="stable")
+    size = LANES // width
+    words = size * lanes.repeat(size, axis=1) + np.arange(LANES) % size
+    return (words << _SHIFTS).sum(axis=1, dtype=np.int32)
+
+
 @lowers(split_lanes, types.int64, writes=4)
 def _split_lanes(
     e: Emitter, source: Buffer, at: Value, skip: Value, bound: Value, out: Buffer, *ends: Value
 ) -> Value:
-    b, values = e.builder, e.load(source, at, LANES)
-    keys = _emit_keys(e, source, values)
-    low = b.icmp_signed("<=", keys, e.splat(b.trunc(bound, keys.type.element), LANES))
-    low = b.and_(low, b.not_(e.lanes_below(skip, LANES)))
-    mask = b.zext(b.bitcast(low, ir.IntType(LANES)), INT64)
-    word = b.zext(e.look_up(_SPLITS, mask), ir.IntType(max(keys.type.element.width, 32)))
-    lanes = b.lshr(e.splat(word, LANES), e.constant(word.type, _SHIFTS))
-    lanes, moved = b.and_(lanes, lanes.type(LANES - 1)), values
-    # LLVM makes one permutation of this loop where the processor has one; it never branches.
-    for lane in map(INT32, range(LANES)):
-        value = b.extract_element(values, b.extract_element(lanes, lane))
-        moved = b.insert_element(moved, value, lane)
-    e.store(out, ends[0], moved)
-    e.store(out, b.sub(ends[1], INT64(LANES)), moved)
-    return b.ctpop(mask)
+    b, (left, right), bits = e.builder, ends, source.kind.dtype.bitwidth
+    # AVX2 permutes only words of 32 bits, and only eight of them.
+    halves = bits == 64 and e.permutes_only_words()
+    width, word = (LANES // 2, INT32) if halves else (LANES, ir.IntType(bits))
+    starts = range(LANES - width, -1, -width)  # the skipped lanes must come last
+    for start, values in [(k, e.load(source, b.add(at, INT64(k)), width)) for k in starts]:
+        keys = _emit_keys(e, source, values)
+        low = b.icmp_signed("<=", keys, e.splat(b.trunc(bound, keys.type.element), width))
+        low = b.and_(low, b.not_(e.lanes_below(b.sub(skip, INT64(start)), width)))
+        mask = b.zext(b.bitcast(low, ir.IntType(width)), INT64)
+        order = b.zext(e.look_up(_splits(width), mask), ir.IntType(max(word.width, 32)))
+        lanes = b.lshr(e.splat(order, LANES), e.constant(order.type, _SHIFTS))
+        words = b.bitcast(values, ir.VectorType(word, LANES))
+        moved = b.bitcast(e.permute(words, b.and_(lanes, lanes.type(LANES - 1))), values.type)
+        right = b.sub(right, INT64(width))
+        e.store(out, left, moved)
+        e.store(out, right, moved)
+        left, right = b.add(left, b.ctpop(mask)), b.add(right, b.ctpop(mask))
+    return b.sub(left, ends[0])
 
 
 def _sorting_network(name: str, width: int) -> Any:

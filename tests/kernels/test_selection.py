@@ -1,3 +1,4 @@
+import inspect
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fastmom import kernels
-from fastmom.kernels import lanes, partition, selection, sorting
+from fastmom.kernels import emitter, lanes, partition, selection, sorting
 
 from .inputs import PATTERNS, Fence, seeded, vectors
 
@@ -84,6 +85,18 @@ def test_argsort_refuses_a_short_buffer():
     assert not order.any()
 
 
+@pytest.mark.parametrize("halves", [True, False], ids=["AVX2", "AVX-512 and ARM"])
+def test_partition_in_each_processors_form(monkeypatch, halves):
+    monkeypatch.setattr(emitter.Emitter, "permutes_only_words", lambda self: halves)
+    split, rng = numba.njit(partition.partition.py_func), np.random.default_rng(0)
+    for n in [*range(lanes.LANES, 300), 1001]:
+        original = rng.permutation(n) - 5.0
+        with Fence() as fenced:
+            x, count = fenced(original), rng.integers(n) + 1
+            assert split(x, 0, n, lanes.key_at(np.array([count - 6.0]), 0)) == count
+        assert_array_equal(np.r_[np.sort(x[:count]), np.sort(x[count:])], np.sort(original))
+
+
 def count_reads(monkeypatch, module, adversary=False):
     """Make the module's Python source record how many elements each round reads.
 
@@ -113,7 +126,7 @@ def test_select_does_linear_work(monkeypatch, n, pattern, adversary):
     reads = count_reads(monkeypatch, selection, adversary)
     original = PATTERNS[pattern](np.random.default_rng(0), n)
     x = original.copy()
-    assert_selected(x, n // 2, kernels.select.py_func(x, n // 2), original)
+    assert_selected(x, n // 2, inspect.unwrap(kernels.select)(x, n // 2), original)
     assert n <= sum(reads) <= n * (selection.SAMPLED_PASSES + KEY_BITS if adversary else 4)
 
 
@@ -121,7 +134,7 @@ def test_sort_withstands_the_adversary(monkeypatch):
     reads = count_reads(monkeypatch, sorting, adversary=True)
     original = PATTERNS["all scales"](np.random.default_rng(0), 20_000)
     x = original.copy()
-    kernels.sort.py_func(x)
+    inspect.unwrap(kernels.sort)(x)
     assert_array_equal(x, np.sort(original))
     assert sorting.SAMPLED_PASSES - 1 < sum(reads) / len(x) <= sorting.SAMPLED_PASSES + KEY_BITS
 
