@@ -22,6 +22,10 @@ def block_start(n: int, n_blocks: int, block: int) -> int:
 @kernel
 def _equal_means(x: Array, size: int, out: Array) -> None:
     """The means of the first `len(out)` blocks of `size`, which `x` must hold."""
+    if size == 2:  # would leave three quarters of the lanes idle, and LLVM vectorises it as it is
+        for k in range(len(out)):
+            out[k] = (1.0 * x[2 * k] + x[2 * k + 1]) / 2
+        return
     whole = 0
     if 0 < size < _LONG_BLOCK:
         spare = len(x) - size * len(out)  # `average_lanes` reads a little past its blocks
