@@ -12,6 +12,7 @@ import fastmom
 from fastmom.api.alignment import check_aligned
 from fastmom.api.frames import column_names
 from fastmom.api.result import Fit
+from fastmom.api.validation import is_lazy
 from fastmom.jit import Array
 
 __all__ = ["Lasso", "MOMLasso", "MOMRegressor", "MOMSqrtLasso", "Slope", "SqrtLasso", "SqrtSlope"]
@@ -56,7 +57,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         try:
             fit = type(self)._function(X, y, **by_row, **keywords)
         except (TypeError, ValueError):
-            if column_names(X) is None:
+            if column_names(X) is None and not is_lazy(X):
                 check_X_y(X, y, accept_sparse=True, estimator=self)
             raise
         if fit.feature_names is not None or hasattr(self, "feature_names_in_"):
@@ -72,7 +73,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         try:
             return fit.predict(X)
         except (TypeError, ValueError):
-            if not is_frame:
+            if not (is_frame or is_lazy(X)):
                 validate_data(self, X, reset=False, accept_sparse=True)
             raise
 

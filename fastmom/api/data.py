@@ -96,6 +96,7 @@ class Data(NamedTuple):
 
 def matrix(X: Any, name: str = "X") -> Any:
     """A real two-dimensional array or SciPy sparse matrix within the limits; not converted."""
+    validation.refuse_lazy(X, name)
     if hasattr(X, "tocsc"):
         validation.real_array(np.empty(0, X.dtype), name)
     else:
@@ -147,6 +148,7 @@ def check_weights(weights: Array) -> Array:
 
 
 def check_data(X: Any, y: Any, sample_weight: Any = None, blocks: Any = None) -> Data:
+    validation.refuse_lazy(X, "X")
     check_aligned(X, y=y, sample_weight=sample_weight, blocks=blocks)
     names = None if type(X) is np.ndarray else column_names(X)
     X, y = matrix(X), validation.vector(y, "y", finite=False)
@@ -158,6 +160,10 @@ def check_data(X: Any, y: Any, sample_weight: Any = None, blocks: Any = None) ->
     weights, labels, codes = NO_VALUES, NO_LABELS, NO_LABELS
     if sample_weight is not None:
         weights = check_weights(validation.vector(sample_weight, "sample_weight", n))
+    if isinstance(blocks, str):
+        raise ValueError(
+            f"blocks must have a label for each row unless X is Dask's, got {blocks!r}"
+        )
     if blocks is not None:
         labels, codes = encode(blocks, "blocks")
         if codes.shape not in ((n,), (n, 1)):

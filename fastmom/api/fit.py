@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from fastmom.api.data import Data, check_data, run
+from fastmom.api.chunked.chunks import Chunks
+from fastmom.api.chunked.pipeline import fit_chunks
+from fastmom.api.data import Data, check_data, run, thread_count
 from fastmom.api.fit_blocks import fit_by_blocks
 from fastmom.api.options import options_for
-from fastmom.api.prediction_errors import quantile_table
+from fastmom.api.prediction_errors import PLAUSIBLE_SCORE, quantile_table
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
+from fastmom.api.validation import is_lazy
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import RobustFit, fit_source
 from fastmom.solvers.status import NOT_CONVERGED, OK
-
-# A row that was left out counts for prediction intervals up to this score, since on real tables
-# most such rows are the noise's own tail. Without them 88% of the corrupted tables reach 84%
-# coverage; with a limit of 5, 8 or 12, about 90%, 94% or 95%; the last covers 2 points over.
-PLAUSIBLE_SCORE = 8.0
 
 
 def fit(
@@ -41,7 +39,7 @@ def fit(
 
     Parameters
     ----------
-    X : (n, d) array, frame or SciPy sparse matrix
+    X : (n, d) array, frame or SciPy sparse matrix; or a Dask array or frame, chunked by rows
     y : (n,) array
     fit_intercept : whether to fit an unpenalised intercept
     random_state : a seed; the same data and seed give the same bits
@@ -50,13 +48,16 @@ def fit(
     max_sparsity : the most non-zero coefficients, `keep` included
     coef_init : coefficients to start from, beside the library's own starts
     sample_weight : (n,) non-negative weights; only their ratios matter, and 0 removes a row
-    blocks : (n,) labels of batches, such as sites; any that contradict the rest are dropped
+    blocks : (n,) labels of batches, such as sites; any that contradict the rest are dropped.
+        With Dask, "chunks" makes each chunk a batch.
 
     Returns
     -------
     Fit, whose `mom` is the raw MOM estimate and whose `trusted` flags the rows of the refit.
+    With Dask its entries by row are lazy.
     """
-    data = check_data(X, y, sample_weight, blocks)
+    given = {"y": y, "sample_weight": sample_weight, "blocks": blocks}
+    data = Chunks(X, **given) if is_lazy(X) else check_data(X, **given)
     options = options_for(
         "fit",
         data,
@@ -66,8 +67,12 @@ def fit(
         max_sparsity=max_sparsity,
         coef_init=coef_init,
     )
-    by_row = functools.partial(_fit_rows, options=options, n_threads=n_threads)
-    result = restore_rows(fit_by_blocks(by_row, data, options, n_threads), data)
+    by_row = functools.partial(_fit_rows, options=options, n_threads=thread_count(n_threads))
+
+    def in_memory(data: Data) -> Fit:
+        return restore_rows(fit_by_blocks(by_row, data, options, n_threads), data)
+
+    result = fit_chunks(data, options, in_memory) if isinstance(data, Chunks) else in_memory(data)
     check_status(OK if result.converged else NOT_CONVERGED, "fit")
     return result
 

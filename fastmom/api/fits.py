@@ -50,6 +50,7 @@ class Fits:
     def predict(self, X: Any) -> Array:
         """(m, n) predictions, from one (n, d) X or an (m, n, d) stack. NaN if refused."""
         self._check_computed()
+        validation.refuse_lazy(X, "X")
         check_names(self.feature_names, names := column_names(X))
         sparse, (m, d) = hasattr(X, "tocsc"), self.coef.shape
         X = canonical_columns(matrix(X)) if sparse else validation.real_array(X, "X")

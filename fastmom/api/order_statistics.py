@@ -69,6 +69,7 @@ def _doubles(value: Any, name: str) -> Array:
 
 
 def _samples(x: Any) -> Array:
+    validation.refuse_lazy(x, "x")
     array = validation.real_array(x, "x")
     if not array.size:
         raise ValueError(f"x is empty: its shape is {array.shape}")

@@ -8,6 +8,10 @@ from fastmom.jit import Array
 
 # Evenly spaced in log-odds, so many place any level within 0.01 points on a million rows.
 MAX_QUANTILES = 256
+# A row that was left out counts for prediction intervals up to this score, since on real tables
+# most such rows are the noise's own tail. Without them 88% of the corrupted tables reach 84%
+# coverage; with a limit of 5, 8 or 12, about 90%, 94% or 95%; the last covers 2 points over.
+PLAUSIBLE_SCORE = 8.0
 
 
 @functools.lru_cache(maxsize=1)  # a loop of small fits asks for much the same each time

@@ -1,6 +1,7 @@
 """The result of every regression function."""
 
 import dataclasses
+import functools
 import warnings
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.alignment import check_aligned
+from fastmom.api.chunked.chunks import Chunk, Chunks
 from fastmom.api.data import Data, matrix
 from fastmom.api.frames import column_names
 from fastmom.api.prediction_errors import error_bounds, quantile_table
@@ -28,7 +30,10 @@ class ConvergenceWarning(UserWarning):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """A fitted linear model, in the caller's units. It is plain data, and can be pickled."""
+    """A fitted linear model, in the caller's units. It is plain data, and can be pickled.
+
+    From a Dask X the arrays with an entry per row are lazy, and a pickle holds the `slim()` fit.
+    """
 
     estimator: str  # the function that made it
     coef: Array  # exact zeros off the support
@@ -53,7 +58,8 @@ class Fit:
     column_scale: Array | None = None  # standard deviations on the trusted rows
     r_squared: float | None = None  # on the trusted rows
     error_quantiles: Array | None = None  # probabilities, and the prediction errors at them
-    row_counts: tuple[int, int, int] | None = None  # a slim fit's: all, left out and flagged
+    # Of a slim or lazy fit: all, left out and flagged. A lazy one has not counted the last.
+    row_counts: tuple[int, int, int | None] | None = None
     blocks: Array | None = None  # the caller's distinct block labels, sorted
     block_score: Array | None = None  # how far each contradicts the others, in standard deviations
     block_outliers: Array | None = None  # flags of the blocks that were left out
@@ -66,14 +72,18 @@ class Fit:
     def predict(self, X: Any) -> Array:
         """X @ coef + intercept. A frame must have the fitted columns, in the fitted order."""
         check_names(self.feature_names, names := column_names(X))
+        if validation.is_lazy(X):
+            return self._lazily(Chunks(X))
         X = matrix(X)
-        if X.shape[1] != len(self.coef):
-            raise ValueError(f"X has {X.shape[1]} columns but the fit has {len(self.coef)}")
+        self._check_width(X.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):
             return _product(X, self.coef, names) + self.intercept
 
     def outlier_scores(self, X: Any, y: Any) -> Array:
         """Scores of new rows, on the scale of `outlier_score`: above 3 is an outlier."""
+        if validation.is_lazy(X):
+            check_names(self.feature_names, column_names(X))
+            return self._lazily(Chunks(X, y=y))
         return abs(signed_scores(self, X, y))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Array, Array]:
@@ -125,7 +135,7 @@ class Fit:
         header = ["column", "coef"] + ["per s.d."] * (self.column_scale is not None)
         rows = [row[: len(header)] for row in rows]
         lines = [self._headline(), *table(header, rows, len(support) + 1)]
-        if self.trusted is not None and len(left_out := np.flatnonzero(~self.trusted)):
+        if isinstance(self.trusted, np.ndarray) and len(left_out := np.flatnonzero(~self.trusted)):
             lines.append(f"rows left out: {_listing(left_out, limit)}")
         if self.blocks is not None and len(bad := self.blocks[self.block_outliers]):
             lines.append(f"blocks left out: {_listing(bad, limit)}")
@@ -134,23 +144,43 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit {self._headline()}>"
 
-    def _count_rows(self) -> tuple[int, int, int]:
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.slim() if validation.is_lazy(self.outliers) else self)
+
+    def _check_width(self, n_cols: int) -> None:
+        if n_cols != len(self.coef):
+            raise ValueError(f"X has {n_cols} columns but the fit has {len(self.coef)}")
+
+    def _lazily(self, chunks: Chunks) -> Array:
+        """The scores if the chunks have a y, and else the predictions."""
+        self._check_width(chunks.d)
+        apply = functools.partial(_apply, self.slim(), chunks.names, "y" in chunks.keys)
+        return chunks.by_row(apply, float)
+
+    def _count_rows(self) -> tuple[int, int, int | None]:
+        if self.row_counts:
+            return self.row_counts
         n_left_out = 0 if self.trusted is None else int((~self.trusted).sum())
-        return self.row_counts or (len(self.outliers), n_left_out, int(self.outliers.sum()))
+        return len(self.outliers), n_left_out, int(self.outliers.sum())
 
     def _headline(self) -> str:
         n_rows, n_left_out, n_flagged = self._count_rows()
         parts = [f"{len(self.support)} of {len(self.coef)} columns", f"sigma {self.sigma:.4g}"]
         if self.r_squared is not None:
             parts.append(f"robust R² {self.r_squared:.3f}")
-        if self.trusted is not None or n_left_out:
+        if self.trusted is not None or n_left_out or n_flagged is None:
             parts.append(f"{n_rows - n_left_out} of {n_rows} rows used, {n_left_out} left out")
-            parts.append(f"{n_flagged} flagged")
+            parts += [] if n_flagged is None else [f"{n_flagged} flagged"]
         else:
             parts.append(f"{n_flagged} of {n_rows} rows flagged")
         return f"{self.estimator}: {', '.join(parts)}" + (
             "" if self.converged else ", NOT CONVERGED"
         )
+
+
+def _apply(fit: Fit, names: tuple[str, ...] | None, scores: bool, chunk: Chunk) -> Array:
+    validation.check_finite(chunk.X, "X", names)
+    return fit.outlier_scores(chunk.X, chunk.y) if scores else fit.predict(chunk.X)
 
 
 def check_names(fitted: tuple[str, ...] | None, names: tuple[str, ...] | None) -> None:
@@ -172,6 +202,7 @@ def _listing(items: Array, limit: int | None) -> str:
 
 def residuals(fit: Fit, X: Any, y: Any) -> Array:
     """y − prediction, with the largest float where that overflows."""
+    validation.refuse_lazy(X, "X")
     check_aligned(X, y=y)
     predicted = fit.predict(X)
     with np.errstate(over="ignore"):

@@ -20,6 +20,16 @@ def is_lazy(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
 
 
+def refuse_lazy(value: Any, name: str) -> None:
+    """Keep an array that may fill a cluster from being computed into this process."""
+    if is_lazy(value):
+        raise TypeError(
+            f"{name} is a Dask collection, which only fastmom.fit, infer, fit_many and a Fit's "
+            f"predictions and scores take. Call one of those; or if {name} fits in memory, pass "
+            f"{name}.compute()"
+        )
+
+
 def computed(value: Any) -> Any:
     return value.compute() if is_lazy(value) else value
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmom.api.fit import PLAUSIBLE_SCORE
+from fastmom.api.prediction_errors import PLAUSIBLE_SCORE
 from fastmom.api.result import Fit
 from fastmom.inference.columns import unit_columns
 from fastmom.jit import Array
