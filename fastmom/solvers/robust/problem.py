@@ -20,6 +20,9 @@ BULK_REACH = 7.0  # in standard deviations of the bulk of y: a gap this wide end
 # Where that deviation is over USUAL_TAIL times what the median deviation suggests, y has a long
 # tail of its own. The evidence against the rows in it falls with this power of the excess.
 USUAL_TAIL, TAIL_POWER = 1.3, 3
+# The marginal law sets the cut-off for rival rows, so its error must fall as the estimate's does.
+# It is taken from one row in so many: at least SAMPLE, and at most MAX_DRAWS.
+DRAW_STRIDE, MAX_DRAWS = 8, 16 * SAMPLE
 
 
 class Marginal(NamedTuple):
@@ -63,9 +66,9 @@ class Model(NamedTuple):
 
 
 @routine
-def _draws(weights: Array, seed: int) -> Array:
-    """One row from each of equal stretches of the total weight: every row, if they are few."""
-    rows, state = np.empty(min(len(weights), SAMPLE), np.int64), np.full(1, seed, np.uint64)
+def _draws(weights: Array, count: int, seed: int) -> Array:
+    """One row from each of `count` equal stretches of the total weight; or all, if they are few."""
+    rows, state = np.empty(min(len(weights), count), np.int64), np.full(1, seed, np.uint64)
     stretch, i, passed = total_of(weights) / len(rows), 0, weights[0]
     for a in range(len(rows)):
         offset = random_below(state, SAMPLE) / SAMPLE if len(rows) < len(weights) else 0.5
@@ -102,7 +105,8 @@ def _bulk_deviation(values: Array, center: float, scale: float) -> float:
 
 
 @routine
-def _marginal(y: Array, draws: Array, seed: int) -> Marginal:
+def marginal_of(y: Array, weights: Array, n_draws: int, seed: int) -> Marginal:
+    draws = _draws(weights, min(max(n_draws, SAMPLE), MAX_DRAWS), seed)
     values = np.empty(len(draws))
     for a, i in enumerate(draws):
         values[a] = y[i]
@@ -147,15 +151,16 @@ def new_problem(screen: Screen, response: Response, weights: Array, options: Opt
     discounted = np.empty(len(weights))
     for i in range(len(weights)):
         discounted[i] = weights[i] * screen.discount[i]
-    draws = _draws(discounted, options.seed)
     return Problem(
         design=screen.design,
         y=response.values,
         weights=discounted,
         kind=screen.kind,
         near=screen.near,
-        draws=draws,
-        marginal=_marginal(response.values, draws, options.seed),
+        draws=_draws(discounted, SAMPLE, options.seed),
+        marginal=marginal_of(
+            response.values, discounted, len(weights) // DRAW_STRIDE, options.seed
+        ),
         precision=screen.precision,
         keep=keep[:count],
         singled_out=_singled_out(screen, response.values, keep[:count], options.fit_intercept),
@@ -176,15 +181,14 @@ def sampled(problem: Problem, size: int) -> Problem:
         y[a], weights[a] = problem.y[i], problem.weights[i]
         kind[a], near[a] = problem.kind[i], problem.near[i]
     design = raw_design(take_rows(source_of(Z), rows), problem.design.threads, problem.design.stop)
-    draws = _draws(weights, seed)
     return Problem(
         design=rescaled(design, Z.center, Z.inv_scale),
         y=y,
         weights=weights,
         kind=kind,
         near=near,
-        draws=draws,
-        marginal=_marginal(y, draws, seed),
+        draws=_draws(weights, SAMPLE, seed),
+        marginal=marginal_of(y, weights, size // DRAW_STRIDE, seed),
         precision=problem.precision,
         keep=problem.keep,
         singled_out=rows[:0],
