@@ -1,4 +1,4 @@
-"""`fit_many` on Dask arrays, and the estimators in Dask's graphs."""
+"""`fit_many` on Dask arrays, the estimators in Dask's graphs, and both on a cluster."""
 
 import os
 import signal
@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 import xarray as xr
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import fastmom
 import fastmom.sklearn
+from asv_benchmarks.benchmarks import cluster
 
 
 def problems(m, n=100, d=20):
@@ -97,21 +98,52 @@ def test_two_fitted_estimators_are_told_apart():
         np.testing.assert_array_equal(client.gather(futures), expected)
 
 
-def test_a_cluster_survives_the_loss_of_a_worker():
+@pytest.fixture(scope="module")
+def client():
+    with cluster.local_client(2) as client:
+        yield client
+
+
+def test_one_fit_reads_its_files_at_most_eight_times(client):
+    with cluster.parquet_files(6, 5000, 6) as files:
+        with dask.config.set(scheduler="synchronous"):  # also fills the cache for the workers
+            local = cluster.fit_files(files, blocks="chunks")[0]
+        fit, _, passes = cluster.fit_files(files, blocks="chunks")
+        assert (fit.trusted == local.trusted).all()
+    assert 4 <= passes <= 8 and fit.blocks.tolist() == list(range(6))
+    np.testing.assert_array_equal(fit.coef, local.coef)
+
+
+def test_the_loss_of_a_worker_changes_no_bit_of_one_fit(client, tmp_path):
+    def read(block, block_id):
+        with (tmp_path / str(block_id[0])).open("a") as tally:
+            tally.write(".")
+            count = tally.tell()
+        if block_id[0] == 5 and count == 2:  # in the second pass, with sums in its memory
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    [X], [y] = problems(1, 40_000, 6)
+    X, before = da.from_array(X, (4000, -1)), set(client.run(os.getpid).values())
+    with dask.config.set(scheduler="synchronous"):
+        local = fastmom.fit(X, y)
+    fit = fastmom.fit(X.map_blocks(read, meta=np.empty((0, 0))), y)
+    client.wait_for_workers(2, timeout=60)
+    assert set(client.run(os.getpid).values()) != before
+    for field in "coef", "intercept", "sigma", "column_scale", "error_quantiles", "trusted":
+        np.testing.assert_array_equal(getattr(fit, field), getattr(local, field))
+
+
+def test_a_batch_survives_the_loss_of_a_worker(client):
     rng, shape = da.random.default_rng(0), (6000, 100, 20)
     X = rng.normal(size=shape, chunks=(200, -1, -1))
     lazy = fastmom.fit_many(X, X[:, :, 0] + rng.standard_t(2, shape[:2], chunks=(200, -1)))
     local = lazy.compute(scheduler="synchronous")  # also fills the cache for the workers
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with (
-        LocalCluster(n_workers=2, processes=True, **settings) as cluster,
-        Client(cluster) as client,
-    ):
-        victim, pid = client.run(os.getpid).popitem()
-        future, deadline = client.compute(dask.delayed(lazy)), time.monotonic() + 60
-        while not any("from-value" in str(key) for key in client.has_what()[victim]):
-            assert time.monotonic() < deadline
-            time.sleep(0.005)
-        assert not future.done()
-        os.kill(pid, signal.SIGKILL)  # it holds results, which the other must compute again
-        assert_same(future.result(timeout=120), local)
+    victim, pid = client.run(os.getpid).popitem()
+    future, deadline = client.compute(dask.delayed(lazy)), time.monotonic() + 60
+    while not any("from-value" in str(key) for key in client.has_what()[victim]):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    assert not future.done()
+    os.kill(pid, signal.SIGKILL)  # it holds results, which the other must compute again
+    assert_same(future.result(timeout=120), local)

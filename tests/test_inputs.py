@@ -60,7 +60,7 @@ FORMS = {
     "column y": lambda: (X, y[:, None]),
     "nothing masked": lambda: (np.ma.array(X), np.ma.array(y)),
     "list of rows with nothing masked": lambda: (list(np.ma.array(X)), y),
-    "Dask": lambda: (da.from_array(X, 25), da.from_array(np.ma.array(y), 25)),
+    "Dask y": lambda: (X, da.from_array(np.ma.array(y), 25)),
     "xarray": lambda: (xr.DataArray(X), xr.DataArray(y)),
 }
 
@@ -80,7 +80,7 @@ FAULTS = {
     "masked y": (X, np.ma.masked_less(y, 0), "y has masked"),
     "masked rows of X": (list(np.ma.masked_equal(X, 1)), y, "X has masked"),
     "masked items of y": (X, list(np.ma.masked_less(y, 0)), "y has masked"),
-    "masked Dask X": (da.ma.masked_equal(da.from_array(X, 25), 1), y, "X has masked"),
+    "masked Dask y": (X, da.ma.masked_less(da.from_array(y, 25), 0), "y has masked"),
     "masked object in y": (X, np.fromiter([np.ma.masked] * 60, object), "y .* missing"),
     "dates as objects": (spoilt(X.astype(object), np.datetime64(1, "D")), y, "X .* got dates"),
     "NaT in y": (X, spoilt(y.astype(object), np.datetime64("NaT", "D")), "y .* got dates"),

@@ -9,7 +9,7 @@ from fastmom.api.chunked.chunks import Chunks
 from fastmom.api.chunked.pipeline import fit_chunks
 from fastmom.api.data import Data, check_data, run, thread_count
 from fastmom.api.fit_blocks import fit_by_blocks
-from fastmom.api.options import options_for
+from fastmom.api.options import Shape, check_options, options_for
 from fastmom.api.prediction_errors import PLAUSIBLE_SCORE, quantile_table
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
@@ -56,25 +56,28 @@ def fit(
     Fit, whose `mom` is the raw MOM estimate and whose `trusted` flags the rows of the refit.
     With Dask its entries by row are lazy.
     """
-    given = {"y": y, "sample_weight": sample_weight, "blocks": blocks}
-    data = Chunks(X, **given) if is_lazy(X) else check_data(X, **given)
-    options = options_for(
-        "fit",
-        data,
-        fit_intercept=fit_intercept,
-        random_state=random_state,
-        keep=keep,
-        max_sparsity=max_sparsity,
-        coef_init=coef_init,
-    )
-    by_row = functools.partial(_fit_rows, options=options, n_threads=thread_count(n_threads))
-
-    def in_memory(data: Data) -> Fit:
-        return restore_rows(fit_by_blocks(by_row, data, options, n_threads), data)
-
-    result = fit_chunks(data, options, in_memory) if isinstance(data, Chunks) else in_memory(data)
+    keywords = {
+        "fit_intercept": fit_intercept,
+        "random_state": random_state,
+        "keep": keep,
+        "max_sparsity": max_sparsity,
+        "coef_init": coef_init,
+    }
+    if is_lazy(X):
+        chunks = Chunks(X, y=y, sample_weight=sample_weight, blocks=blocks)
+        options = check_options("fit", Shape(1, chunks.d, 0, chunks.names), **keywords)
+        in_memory = functools.partial(_fit_data, keywords, thread_count(n_threads))
+        result = fit_chunks(chunks, options, in_memory)
+    else:
+        result = _fit_data(keywords, n_threads, check_data(X, y, sample_weight, blocks))
     check_status(OK if result.converged else NOT_CONVERGED, "fit")
     return result
+
+
+def _fit_data(keywords: dict[str, Any], n_threads: int, data: Data) -> Fit:
+    options = options_for("fit", data, **keywords)
+    by_row = functools.partial(_fit_rows, options=options, n_threads=n_threads)
+    return restore_rows(fit_by_blocks(by_row, data, options, n_threads), data)
 
 
 def _fit_rows(data: Data, options: Options, n_threads: int) -> Fit:

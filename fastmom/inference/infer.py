@@ -1,6 +1,7 @@
 """`infer`: intervals and tests that stay valid after columns are selected and rows left out."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,22 @@ import scipy
 
 from fastmom.api import validation
 from fastmom.api.alignment import check_aligned
+from fastmom.api.chunked.chunks import Chunks
+from fastmom.api.chunked.sample import draw_sample
 from fastmom.api.column_choice import column_indices
 from fastmom.api.data import canonical_columns, matrix
 from fastmom.api.fit import fit
 from fastmom.api.frames import column_names
 from fastmom.api.labels import encode
+from fastmom.api.options import Shape, check_options
 from fastmom.api.result import FORMAT_VERSION
 from fastmom.api.tables import SUMMARY_ROWS, column_label, table
+from fastmom.inference.chunked import regress_chunks
 from fastmom.inference.columns import unit_columns
 from fastmom.inference.rows import usable_rows
-from fastmom.inference.sandwich import estimate
+from fastmom.inference.sandwich import MAX_GRAM, Regression, block_count, estimate
 from fastmom.jit import Array
+from fastmom.solvers.options import Options
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -95,60 +101,83 @@ def infer(
     columns : indices, a mask or a frame's names; all by default
     level : of the intervals
     sample_weight : sampling or precision weights. They do not count as more observations.
-    blocks : a label for each row; errors may be correlated among rows that share one
+    blocks : a label for each row; errors may be correlated among rows that share one. With Dask,
+        "chunks" makes each chunk a block.
     keep : columns that are always controls
     """
     level = validation.number(level, "level", 0.0, 1.0, above=True)
-    names, values = column_names(X), matrix(X)
-    n, d = values.shape
+    given = {"y": y, "sample_weight": sample_weight, "blocks": blocks}
+    chunks, names = Chunks(X, **given) if validation.is_lazy(X) else None, column_names(X)
+    d = chunks.d if chunks else (values := matrix(X)).shape[1]
     targets = np.arange(d) if columns is None else column_indices(columns, "columns", d, names)
     if len(targets) == 0:
         raise ValueError("columns is empty; pass None for all of them")
     kept = column_indices([] if keep is None else keep, "keep", d, names)
+    options = check_options(
+        "fit", Shape(1, d), fit_intercept=fit_intercept, random_state=random_state
+    )
+    regress = functools.partial(_regress, targets=targets, kept=kept, options=options)
+    if chunks is None:
+        found = regress(X, values, **given)
+    elif d > MAX_GRAM:
+        raise ValueError(f"with Dask, X may have at most {MAX_GRAM} columns, got {d}; select some")
+    elif (sample := draw_sample(chunks, options.seed)).complete:
+        X, y, weights, labels, _ = sample.rows
+        found = regress(X, X, y, weights, labels if chunks.has_blocks else None)
+        found = found._replace(n_rows=sum(chunks.sizes))
+    else:
+        found = regress_chunks(chunks, sample, targets, options)
+
+    coef, error = np.nan_to_num(found.coef), found.std_error
+    p_value = 2 * scipy.special.stdtr(found.dof, -np.nan_to_num(abs(coef) / error))
+    margin = error * scipy.special.stdtrit(found.dof, (1 + level) / 2)
+    return Inference(
+        columns=targets,
+        names=tuple(column_label(names, j) for j in targets),
+        low=coef - margin,
+        high=coef + margin,
+        p_value=p_value,
+        q_value=_q_values(p_value),
+        level=level,
+        **found._asdict(),
+    )
+
+
+def _regress(
+    X: Any,
+    values: Any,
+    y: Any,
+    sample_weight: Any,
+    blocks: Any,
+    targets: Array,
+    kept: Array,
+    options: Options,
+) -> Regression:
+    """In memory. `values` are those of X, which has the labels."""
+    (n, d), centered = values.shape, options.fit_intercept
     check_aligned(X, y=y, blocks=blocks)
     labels = None if blocks is None else encode(blocks, "blocks")[1]
     if labels is not None and labels.shape != (n,):
         raise ValueError(f"blocks must have a label for each of {n} rows, got {labels.shape}")
     # `fit` gets no blocks: it would drop those with the largest shifts, which are noise here.
-    model = fit(X, y, fit_intercept, random_state, sample_weight=sample_weight)
+    model = fit(X, y, centered, options.seed, sample_weight=sample_weight)
 
     values = values if isinstance(values, np.ndarray) else canonical_columns(values)
     weights = np.ones(n)
     if sample_weight is not None:
         weights = validation.vector(sample_weight, "sample_weight")
     rows, widening = usable_rows(model, values, weights)
-    weights = weights[rows] / weights[rows].max()
-    n_blocks = None
+    weights, n_blocks = weights[rows] / weights[rows].max(), None
     if labels is not None:
         present, labels = np.unique(labels[rows], return_inverse=True)
-        if (n_blocks := len(present)) < 2:
-            raise ValueError("blocks must have at least 2 labels among the rows used, got 1")
-    Z, length = unit_columns(values, rows, weights, fit_intercept)
-    response, size = unit_columns(validation.vector(y, "y")[:, None], rows, weights, fit_intercept)
+        n_blocks = block_count(present)
+    Z, length = unit_columns(values, rows, weights, centered)
+    response, size = unit_columns(validation.vector(y, "y")[:, None], rows, weights, centered)
     forced = np.append(kept, np.arange(d, len(length)))  # with the intercept's column
     n_effective = weights.sum() ** 2 / (weights @ weights)
     coef, error, dof = estimate(Z, response[0], targets, model.support, forced, n_effective, labels)
-    error = widening * error
-
-    p_value = 2 * scipy.special.stdtr(dof, -np.nan_to_num(abs(coef) / error))
-    coef, error = coef * (size[0] / length[targets]), error * (size[0] / length[targets])
-    margin = error * scipy.special.stdtrit(dof, (1 + level) / 2)
-    return Inference(
-        columns=targets,
-        names=tuple(column_label(names, j) for j in targets),
-        coef=coef,
-        std_error=error,
-        low=np.nan_to_num(coef) - margin,
-        high=np.nan_to_num(coef) + margin,
-        p_value=p_value,
-        q_value=_q_values(p_value),
-        dof=dof,
-        column_scale=length[targets] / np.sqrt(weights.sum()),
-        level=level,
-        n_rows=n,
-        n_used=len(rows),
-        n_blocks=n_blocks,
-    )
+    unit, scale = size[0] / length[targets], length[targets] / np.sqrt(weights.sum())
+    return Regression(coef * unit, widening * error * unit, dof, scale, n, len(rows), n_blocks)
 
 
 def _q_values(p_value: Array) -> Array:

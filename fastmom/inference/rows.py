@@ -10,6 +10,7 @@ from fastmom.api.result import Fit
 from fastmom.inference.columns import unit_columns
 from fastmom.jit import Array
 from fastmom.solvers.robust.screen import REMOTE_SIZE
+from fastmom.solvers.solution import OUTLIER_CUTOFF
 
 # Rows up to this multiple of the cut-off show the noise's density there.
 BAND = 1.25
@@ -23,13 +24,27 @@ def usable_rows(fit: Fit, X: Any, weights: Array) -> tuple[Array, float]:
     trusted one is as far from the model, and another as far out in X.
     """
     score, trusted = fit.outlier_score, np.asarray(fit.trusted)
-    cutoff = min(score[trusted].max(), PLAUSIBLE_SCORE)
-    flagged = fit.outliers & ~trusted & (weights > 0)
-    rows = np.flatnonzero(trusted | (flagged & (score <= cutoff)))
-    if len(rows) > trusted.sum():
+    within, beyond = near_cutoff(score, ~trusted & (weights > 0), score[trusted].max())
+    rows = np.flatnonzero(trusted | within)
+    if within.any():
         Z = unit_columns(X, rows, np.ones(len(rows)), True)[0]
         size, sure = (Z * Z).sum(axis=0), trusted[rows]
-        rows = rows[sure | (size <= min(size[sure].max(), REMOTE_SIZE * np.median(size)))]
-    # Rows cross the cut-off c as the estimate moves, which flattens its score by 2c·density(c).
-    beyond = np.count_nonzero(flagged & (cutoff < score) & (score <= BAND * cutoff))
-    return rows, 1 + beyond / len(rows) / math.log(BAND)
+        rows = rows[sure | (size <= size_limit(size, sure))]
+    return rows, widening(beyond, len(rows))
+
+
+def near_cutoff(score: Array, left_out: Array, top_score: float) -> tuple[Array, int]:
+    """Flags of the flagged rows within the cut-off, and the number of those just beyond it."""
+    cutoff, flagged = min(top_score, PLAUSIBLE_SCORE), left_out & (score > OUTLIER_CUTOFF)
+    within = flagged & (score <= cutoff)
+    return within, int(np.count_nonzero(flagged & ~within & (score <= BAND * cutoff)))
+
+
+def size_limit(size: Array, trusted: Array | slice) -> float:
+    """How far out in X a row may lie, and still come back."""
+    return min(size[trusted].max(), REMOTE_SIZE * np.median(size))
+
+
+def widening(n_beyond: int, n_used: int) -> float:
+    """Rows cross the cut-off c as the estimate moves, which flattens its score by 2c·density(c)."""
+    return 1 + n_beyond / n_used / math.log(BAND)

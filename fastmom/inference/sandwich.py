@@ -25,10 +25,16 @@ MAX_GRAM = 2048
 MIN_VISIBLE = 0.1
 
 
-class Estimates(NamedTuple):
-    coef: Array  # NaN where other columns reproduce this one
+class Regression(NamedTuple):
+    """The fields of an `Inference` from which the others follow."""
+
+    coef: Array
     std_error: Array
     dof: Array
+    column_scale: Array
+    n_rows: int
+    n_used: int
+    n_blocks: int | None
 
 
 def estimate(
@@ -39,8 +45,8 @@ def estimate(
     forced: Array,
     n_rows: float,
     blocks: Array | None,
-) -> Estimates:
-    """Regress y on each of the `targets` among the unit columns Z, and on its controls.
+) -> tuple[Array, Array, Array]:
+    """The coefficient, error and dof of each of the `targets` among the unit columns Z.
 
     `support` holds the columns that may predict y, and `forced` those that always are controls.
     `n_rows` is the effective number of rows, and `blocks` has a label from 0 for each row.
@@ -67,7 +73,7 @@ def estimate(
         if others is not None and len(others.columns):
             select_controls(partials, others, n_rows)
         out[:, part] = _sandwich(partials, residual[0], leverage, blocks, dependent[targets[part]])
-    return Estimates(coef[targets] + inflation * out[0], inflation * out[1], out[2])
+    return coef[targets] + inflation * out[0], inflation * out[1], out[2]
 
 
 def _sandwich(
@@ -85,36 +91,66 @@ def _sandwich(
         residuals[active] -= units * (units @ residual)[:, None]
         slack[active] -= units**2
     if blocks is None:
-        variance, parts = _by_rows(unit, residuals, slack)
+        variance, parts = by_rows(unit, residuals, slack)
     else:
         variance, parts = _by_blocks(unit, residuals, slack, blocks, partials)
     error = np.where(dependent, np.inf, np.sqrt(variance) + ROUNDING) / length
-    # Satterthwaite's count of the terms in the variance: about m if m rows or blocks carry it.
-    terms = parts.sum(axis=1) ** 2 / np.maximum(dots(parts, parts), DEPENDENT)
-    return np.where(dependent, np.nan, along / length), error, np.maximum(terms - 1, 1.0)
+    dof = freedom(parts.sum(axis=1), dots(parts, parts))
+    return np.where(dependent, np.nan, along / length), error, dof
 
 
-def _by_rows(unit: Array, residuals: Array, slack: Array) -> tuple[Array, Array]:
+def by_rows(unit: Array, residuals: Array, slack: Array) -> tuple[Array, Array]:
     """The HC3 variance, and each row's expected part in it."""
     parts, exact = unit**2, slack < np.sqrt(DEPENDENT)  # such a row is fitted whatever its noise
     scores = unit * residuals / np.where(exact, np.inf, slack)
-    return np.where(dots(parts, exact) > np.sqrt(DEPENDENT), np.inf, dots(scores, scores)), parts
+    return np.where(
+        (parts * exact).sum(axis=1) > np.sqrt(DEPENDENT), np.inf, dots(scores, scores)
+    ), parts
 
 
 def _by_blocks(
     unit: Array, residuals: Array, slack: Array, blocks: Array, partials: Partials
 ) -> tuple[Array, Array]:
-    """The clustered variance, and each block's expected part in it under equicorrelated noise."""
-    n, sizes = len(blocks), np.bincount(blocks)
-    sums = scipy.sparse.csr_array((np.ones(n), (np.arange(n), blocks)))
-    scores, shares, totals = (unit * residuals) @ sums, unit**2 @ sums, residuals @ sums
-    correction = len(sizes) / (len(sizes) - 1) * (n - 1) / np.maximum(slack.sum(axis=1), 1.0)
-
-    heaviest, share = unit * (blocks == shares.argmax(axis=1)[:, None]), shares.max(axis=1)
+    _, shares, *_ = sums = block_sums(unit, residuals, blocks)
+    heaviest = unit * (blocks == shares.argmax(axis=1)[:, None])
     seen = partials.residuals(heaviest, np.arange(len(unit)))
-    visible = dots(seen, seen) - share**2 > MIN_VISIBLE * share
+    shown = dots(seen, seen) - shares.max(axis=1) ** 2
+    return clustered(
+        sums, np.bincount(blocks), slack.sum(axis=1), dots(residuals, residuals), shown
+    )
 
-    excess = dots(totals, totals) / np.maximum(dots(residuals, residuals), ROUNDING**2) - 1
-    correlation = np.clip(excess * n / max(int(sizes @ sizes) - n, 1), 0, 1)[:, None]
-    parts = (1 - correlation) * shares + correlation * (unit @ sums) ** 2
+
+def block_sums(unit: Array, residuals: Array, blocks: Array) -> Array:
+    """By target and block: the sums of unit·residual, unit², the residual and the unit vector."""
+    member = scipy.sparse.csr_array((np.ones(len(blocks)), (np.arange(len(blocks)), blocks)))
+    return np.array(
+        [(unit * residuals) @ member, unit**2 @ member, residuals @ member, unit @ member]
+    )
+
+
+def clustered(
+    sums: Array, sizes: Array, free: Any, rss: Array, shown: Array
+) -> tuple[Array, Array]:
+    """The clustered variance, and each block's expected part in it under equicorrelated noise.
+
+    The residuals have `free` degrees of freedom. `shown` is what they keep of the heaviest block's
+    share of the variance.
+    """
+    (scores, shares, totals, means), n = sums, sizes.sum()
+    correction = len(sizes) / (len(sizes) - 1) * (n - 1) / np.maximum(free, 1.0)
+    excess = dots(totals, totals) / np.maximum(rss, ROUNDING**2) - 1
+    correlation = np.clip(excess * n / max(sizes @ sizes - n, 1), 0, 1)[:, None]
+    parts = (1 - correlation) * shares + correlation * means**2
+    visible = shown > MIN_VISIBLE * shares.max(axis=1)
     return np.where(visible, correction * dots(scores, scores), np.inf), parts
+
+
+def freedom(total: Array, squares: Array) -> Array:
+    """Satterthwaite's count of a variance's parts, less one: m if m rows or blocks carry it."""
+    return np.maximum(total**2 / np.maximum(squares, DEPENDENT) - 1, 1.0)
+
+
+def block_count(labels: Array) -> int:
+    if len(labels) < 2:
+        raise ValueError("blocks must have at least 2 labels among the rows used, got 1")
+    return len(labels)

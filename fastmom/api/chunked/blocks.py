@@ -8,7 +8,8 @@ import numpy as np
 from fastmom.api.chunked.chunks import Chunk, Chunks
 from fastmom.api.chunked.products import ByLabel, equivalent_rows
 from fastmom.api.chunked.rule import Rule, design_of
-from fastmom.api.labels import check_block_count, encode
+from fastmom.api.labels import encode
+from fastmom.api.options import Shape, check_options
 from fastmom.jit import Array, frozen
 from fastmom.kernels.matrix import gather
 from fastmom.solvers.batches import Verdict, balanced_weights, judge_blocks
@@ -33,7 +34,7 @@ def _block_sums(rule: Rule, columns: Array, chunk: Chunk) -> tuple[ByLabel, ByLa
 def judge_chunked_blocks(chunks: Chunks, rule: Rule, columns: Array) -> tuple[Array, Verdict]:
     """The labels, and the verdict by least squares on `columns`, which include the rule's."""
     products, squares = chunks.sum(functools.partial(_block_sums, rule, columns))
-    check_block_count(np.arange(len(products.labels)))
+    check_options("fit", Shape(1, 1, len(products.labels)))  # enough blocks for a vote
     rows, weights = equivalent_rows(products.values)
     block, trusted, _ = present = np.nonzero(weights)
     rows, weights = rows[present], weights[present]

@@ -1,0 +1,156 @@
+"""`infer` on Dask's chunks: least squares on all columns, whose sandwich is a sum over the rows."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmom.api.chunked.chunks import Chunk, Chunks, add
+from fastmom.api.chunked.pipeline import Trust, fit_from_sample, row_scores
+from fastmom.api.chunked.products import ByLabel, square_root
+from fastmom.api.chunked.sample import Sample
+from fastmom.api.labels import encode
+from fastmom.api.result import Fit, check_status
+from fastmom.inference import sandwich
+from fastmom.inference.columns import batches, dots
+from fastmom.inference.rows import near_cutoff, size_limit, widening
+from fastmom.inference.span import Span, dependent_columns
+from fastmom.jit import Array
+from fastmom.solvers.options import Options
+from fastmom.solvers.solution import ROUNDING
+from fastmom.solvers.status import NOT_CONVERGED, OK
+
+
+class _Rows(NamedTuple):
+    """How a chunk finds the rows that `rows.usable_rows` would, and standardises them."""
+
+    fit: Fit
+    trust: Trust
+    centered: bool
+    largest_weight: float
+    center: Array
+    scale: Array
+    size_limit: float = np.inf
+    top_score: float = np.inf  # among the trusted rows
+
+    def sizes(self, X: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return 1 + np.square((X - self.center) / self.scale).sum(axis=1)
+
+    def sum(self, function: Callable[[Array, Array], Any], chunk: Chunk) -> Any:
+        """Of `function(panel, labels)` on batches; and the rows used, and just beyond the cut-off.
+
+        A panel has the columns, the intercept's (or zeros) and the residual, times √weights.
+        """
+        used, fit, total = self.trust(chunk), self.fit, None
+        within, beyond = near_cutoff(row_scores(fit, chunk), ~used, self.top_score)
+        used[within] = self.sizes(chunk.X[within]) <= self.size_limit
+        rows = np.flatnonzero(used)
+        for part in batches(len(rows), len(self.scale)):
+            X, y, weights, labels, _ = chunk.take(rows[part])
+            panel = np.full((len(self.scale) + 2, len(y)), float(self.centered))
+            panel[:-2] = ((X - self.centered * self.center) / self.scale).T
+            panel[-1] = (y - fit.intercept - X @ fit.coef) / fit.score_scale
+            panel *= np.sqrt(shares := weights / self.largest_weight)
+            total = add(total, (function(panel, labels), shares.sum()))
+        return total, len(rows), beyond
+
+
+class _Solved(NamedTuple):
+    """Least squares of a panel's residual on its columns, of which `span` has a basis."""
+
+    span: Span
+    length: Array  # of the basis's columns
+    coef: Array  # of the basis's unit columns
+    duals: Array  # from these to the unit vector that each target alone adds
+
+    def parts(self, panel: Array) -> tuple[Array, Array, Array]:
+        """The unit columns, the targets' unit vectors, and the residual."""
+        Z = panel[self.span.columns] / self.length[:, None]
+        return Z, self.duals @ Z, panel[-1] - self.coef @ Z
+
+
+def _top_score(fit: Fit, trust: Trust, chunk: Chunk) -> list[float]:
+    return [row_scores(fit, chunk)[trust(chunk)].max(initial=0.0)]
+
+
+def _products(panel: Array, labels: Array) -> Array:
+    return panel @ panel.T
+
+
+def _row_sums(solved: _Solved, panel: Array, labels: Array) -> Array:
+    Z, unit, residual = solved.parts(panel)
+    variance, parts = sandwich.by_rows(unit, residual, 1 - solved.span.leverage(Z))
+    return np.array([unit @ residual, variance, parts.sum(axis=1), dots(parts, parts)])
+
+
+def _block_sums(solved: _Solved, panel: Array, labels: Array) -> tuple[ByLabel, ByLabel, float]:
+    (_, unit, residual), (labels, codes) = solved.parts(panel), encode(labels, "blocks")
+    sums = sandwich.block_sums(unit, np.broadcast_to(residual, unit.shape), codes)
+    return ByLabel(labels, sums.T), ByLabel(labels, np.bincount(codes)), residual @ residual
+
+
+def _overlap(solved: _Solved, heaviest: Array, panel: Array, labels: Array) -> Array:
+    """The products of the unit columns with each target's vector, within its heaviest block."""
+    Z, unit, _ = solved.parts(panel)
+    return Z @ (unit * (labels == heaviest[:, None])).T
+
+
+def regress_chunks(
+    chunks: Chunks, sample: Sample, targets: Array, options: Options
+) -> sandwich.Regression:
+    """After those of `fit`, three passes; and a fourth with blocks."""
+    fit, trust = fit_from_sample(chunks, sample, options, False)
+    check_status(OK if fit.converged else NOT_CONVERGED, "fit", 4)
+    fit, sure = fit.slim(), sample.rows.X[trust(sample.rows)].astype(float)
+    scale = np.where(np.asarray(fit.column_scale) > 0, np.asarray(fit.column_scale), 1.0)
+    # About its median, a column that is constant on the rows used is exactly 0.
+    rows = _Rows(
+        fit, trust, options.fit_intercept, sample.largest_weight, np.median(sure, 0), scale
+    )
+    top_score = max(chunks.sum(functools.partial(_top_score, fit, trust)))
+    rows = rows._replace(size_limit=size_limit(rows.sizes(sure), slice(None)), top_score=top_score)
+
+    def total(function: Callable[..., Any], *args: Any) -> Any:
+        return chunks.sum(functools.partial(rows.sum, functools.partial(function, *args)))
+
+    (products, weight), n_used, beyond = total(_products)
+    squares = products.diagonal()[:-1]
+    length = np.sqrt(np.where(squares > 0, squares, 1.0))
+    Z = square_root(products[:-1, :-1], squares).T / length[:, None]  # stands for the unit columns
+    span = Span(Z, np.arange(len(Z)))
+    basis, known = span.columns, ~dependent_columns(Z, span)[targets]
+    place, inverse = basis.searchsorted(targets[known]), span.inverse_gram
+    step, spread = inverse @ (products[basis, -1] / length[basis]), np.sqrt(inverse[place, place])
+    solved = _Solved(span, length[basis], step, inverse[place] / spread[:, None])
+
+    if chunks.has_blocks:
+        sums, sizes, rss = total(_block_sums, solved)[0][0]
+        n_blocks, (scores, shares, *_) = sandwich.block_count(sums.labels), sums.values.T
+        overlap = total(_overlap, solved, sums.labels[shares.argmax(axis=1)])[0][0]
+        shown = shares.max(axis=1) - span.leverage(overlap)
+        variance, parts = sandwich.clustered(
+            sums.values.T, sizes.values, n_used - len(basis), rss, shown
+        )
+        along, dof = scores.sum(axis=1), sandwich.freedom(parts.sum(axis=1), dots(parts, parts))
+    else:
+        (along, variance, *parts), n_blocks = total(_row_sums, solved)[0][0], None
+        dof = sandwich.freedom(*parts)
+    out, unit = (
+        np.tile([[np.nan], [np.inf], [1.0]], len(targets)),
+        fit.score_scale / (scale * length[:-1]),
+    )
+    out[0, known] = step[place] + along * spread  # the second wins back what the products lost
+    out[1, known] = (np.sqrt(variance) + ROUNDING) * spread * widening(beyond, n_used)
+    out[2, known] = dof
+    variances = np.maximum(squares / weight - (products[-2, :-1] / weight) ** 2, 0.0)[:-1]
+    return sandwich.Regression(
+        coef=fit.coef[targets] + out[0] * unit[targets],
+        std_error=out[1] * unit[targets],
+        dof=out[2],
+        column_scale=(np.sqrt(variances) * scale)[targets],
+        n_rows=sum(chunks.sizes),
+        n_used=n_used,
+        n_blocks=n_blocks,
+    )
