@@ -25,7 +25,7 @@ import fastmom
 from . import scenarios
 
 FILE_ROWS = 100_000
-# Three strong effects; one with a t of 6 in ten million rows, and of 0.2 in the sample; and a dummy.
+# The weak effect has a t of 6 in ten million rows, and of 0.2 in the sample.
 EFFECTS = {"x0": 2.0, "x1": -1.0, "x2": 1.0, "x3": 0.002, "rare": 1.0}
 RARE_SHARE = 2e-5
 
@@ -107,13 +107,14 @@ def memory(n_files: int = 200, n_cols: int = 80, limit: float = 8e8) -> dict[str
 def distance(case: scenarios.Problem, order: str) -> float:
     """The largest difference from the coefficients in memory, in the oracle's standard errors.
 
-    The `order` of the rows is "by y", "bad rows together", or "another seed" for that in memory.
+    The `order` of the rows is "by y", "bad rows together", or "shuffled" for a fit in memory.
     """
     clean, support = case.X[~case.bad], np.flatnonzero(case.coef)
     errors = 1 / np.linalg.norm(clean, axis=0)
     errors[support] = np.sqrt(np.linalg.inv(clean[:, support].T @ clean[:, support]).diagonal())
-    if order == "another seed":
-        other = fastmom.fit(case.X, case.y, random_state=1)
+    if order == "shuffled":
+        rows = np.random.default_rng(0).permutation(len(case.y))
+        other = fastmom.fit(case.X[rows], case.y[rows])
     else:
         rows = np.argsort(case.y if order == "by y" else case.bad, kind="stable")
         X = da.from_array(case.X[rows], (len(rows) // 10, -1), name=False)
@@ -126,11 +127,11 @@ def agreement(seeds: range = range(1000, 1005)) -> dict[str, float]:
     for kind in scenarios.KINDS:
         shapes = [(n, d, share) for n, d in [(10**5, 20), (30_000, 300)] for share in (0.1, 0.2)]
         cases = (scenarios.make(kind, n, d, 5, share, k) for n, d, share in shapes for k in seeds)
-        orders = "by y", "bad rows together", "another seed"
+        orders = "by y", "bad rows together", "shuffled"
         found = np.array([[distance(case, order) for order in orders] for case in cases])
         figures[f"{kind}: median"] = np.median(found[:, :2])
         figures[f"{kind}: worst"] = found[:, :2].max()
-        figures[f"{kind}: worst from another seed in memory"] = found[:, 2].max()
+        figures[f"{kind}: worst in memory, shuffled"] = found[:, 2].max()
     return figures
 
 

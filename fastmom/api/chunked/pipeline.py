@@ -23,7 +23,7 @@ from fastmom.solvers.batches import balanced_weights
 from fastmom.solvers.design import correlate, gram
 from fastmom.solvers.options import NO_LABELS, Options
 from fastmom.solvers.robust.averaging import RIVALS, average
-from fastmom.solvers.robust.criterion import Moments, Noise, maximize
+from fastmom.solvers.robust.criterion import EM_STEPS, GOOD, Moments, Noise, expectation, maximize
 from fastmom.solvers.robust.problem import Model, dense_coef, noise_floor
 from fastmom.solvers.robust.report import TRIMMED_VARIANCE, noise_level, report
 from fastmom.solvers.robust.screen import SAMPLE
@@ -111,16 +111,24 @@ class _Descent:
         self.model = model._replace(rounding=rounding)
 
     def step(self) -> float:
-        """One pass, an M step and a refit. Returns the cost of the model before it."""
-        sums, floor = self.take_pass(), noise_floor(self.searched.problem, self.on_sample())
-        self.refit(float(sums.counts[:, 0].sum()))
-        shares = sums.counts.copy()
-        variance, growth, light = maximize(sums.moments, shares, self.rule.noise.light, floor)
-        self.rule = self.rule._replace(
-            coef=dense_coef(self.model, len(self.scores)),
-            intercept=self.model.intercept,
-            noise=Noise(variance, growth, light, shares),
-        )
+        """One pass and a refit, and EM steps for the new model. Returns the old one's cost.
+
+        The sums of each E step are the pass's, plus the change that the sample shows.
+        """
+        sums, sample, noise = self.take_pass(), self.searched.problem, self.rule.noise
+        ratio = sums.counts.sum() / sample.weights.sum()
+        _, old_moments, old_counts = expectation(sample, self.on_sample(), noise)
+        self.refit(float(sums.counts[:, GOOD].sum()))
+        coef = dense_coef(self.model, len(self.scores))
+        self.rule = self.rule._replace(coef=coef, intercept=self.model.intercept)
+        floor = noise_floor(sample, model := self.on_sample())
+        for _ in range(EM_STEPS):
+            _, moments, counts = expectation(sample, model, noise)
+            moments = Moments._make(sums.moments + ratio * np.subtract(moments, old_moments))
+            shares = np.maximum(sums.counts + ratio * (counts - old_counts), 0.0)
+            variance, growth, light = maximize(moments, shares, noise.light, floor)
+            noise = Noise(variance, growth, light, shares)
+        self.rule = self.rule._replace(noise=noise)
         return sums.cost
 
 
