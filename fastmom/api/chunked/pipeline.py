@@ -115,17 +115,17 @@ class _Descent:
 
         The sums of each E step are the pass's, plus the change that the sample shows.
         """
-        sums, sample, noise = self.take_pass(), self.searched.problem, self.rule.noise
-        ratio = sums.counts.sum() / sample.weights.sum()
-        _, old_moments, old_counts = expectation(sample, self.on_sample(), noise)
+        sums, old = self.take_pass(), self.rule.judge(self.searched.rows)
+        ratio = sums.counts.sum() / old.counts.sum()
         self.refit(float(sums.counts[:, GOOD].sum()))
         coef = dense_coef(self.model, len(self.scores))
         self.rule = self.rule._replace(coef=coef, intercept=self.model.intercept)
-        floor = noise_floor(sample, model := self.on_sample())
+        model, noise = self.on_sample(), self.rule.noise
+        floor = noise_floor(self.searched.problem, model)
         for _ in range(EM_STEPS):
-            _, moments, counts = expectation(sample, model, noise)
-            moments = Moments._make(sums.moments + ratio * np.subtract(moments, old_moments))
-            shares = np.maximum(sums.counts + ratio * (counts - old_counts), 0.0)
+            _, moments, counts = expectation(old.problem, model, noise)
+            moments = Moments._make(sums.moments + ratio * np.subtract(moments, old.moments))
+            shares = np.maximum(sums.counts + ratio * (counts - old.counts), 0.0)
             variance, growth, light = maximize(moments, shares, noise.light, floor)
             noise = Noise(variance, growth, light, shares)
         self.rule = self.rule._replace(noise=noise)
@@ -134,7 +134,7 @@ class _Descent:
 
 def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
     """The last pass, and the result. Its entries by row are the sample's."""
-    (sample, found, weights, used), response = descent.searched, descent.rule.response
+    (_, sample, found, weights, used), response = descent.searched, descent.rule.response
     sums = descent.take_pass(OUTLIER_CUTOFF * noise_level(sample, descent.on_sample(), used)[1])
     total = float(sums.products[-1, -1])
     if descent.rule.moderate:
@@ -175,7 +175,8 @@ def _without_bad_blocks(
 ) -> tuple[_Descent, dict[str, Array]]:
     """Two passes, for the columns and for the blocks; and the `Fit`'s fields for the latter."""
     rows, codes = sample.rows, encode(sample.rows.labels, "blocks")[1]
-    balanced = rows._replace(weights=balanced_weights(codes, frozen(rows.weights))[0])
+    weights = balanced_weights(codes, frozen(rows.weights))[0]
+    balanced = rows._replace(weights=weights / weights.max() * sample.largest_weight)
     rule, searched = learn_rule(sample._replace(rows=balanced), options, NO_LABELS)
     (descent := _Descent(chunks, rule, searched)).step()
     columns = np.union1d(descent.model.columns, np.flatnonzero(rule.coef))

@@ -8,7 +8,7 @@ from fastmom.api.chunked.chunks import Chunk
 from fastmom.api.chunked.sample import Sample
 from fastmom.api.data import to_source
 from fastmom.api.labels import encode
-from fastmom.jit import Array, frozen
+from fastmom.jit import SERIAL, Array, frozen
 from fastmom.solvers.copies import observations
 from fastmom.solvers.design import Design, raw_design
 from fastmom.solvers.options import NO_VALUES, Options
@@ -96,14 +96,15 @@ class Rule(NamedTuple):
 class Searched(NamedTuple):
     """The client's side of a rule."""
 
-    problem: Problem  # on the sample
+    rows: Chunk
+    problem: Problem  # on those rows
     found: Found
     weights: Array  # in observations
     used: Array  # those of the rows to fit, and 0 for the others
 
 
 def design_of(X: Array) -> Design:
-    return raw_design(to_source(X), None, np.zeros(1, np.bool_))
+    return raw_design(to_source(X), SERIAL, np.zeros(1, np.bool_))
 
 
 def _copies_of(row: Array, chunk: Chunk) -> Array:
@@ -137,7 +138,8 @@ def learn_rule(sample: Sample, options: Options, dropped: Array) -> tuple[Rule, 
     """Search the sample, as `robust.pipeline` searches all the rows."""
     centered, seed = options.fit_intercept, options.seed
     rows, placeholders = _set_placeholders_aside(sample.rows, sample.ratio)
-    weights = rows.weights * (rows.weights.sum() / np.square(rows.weights).sum())
+    weights = rows.weights / rows.weights.max()
+    weights *= weights.sum() / np.square(weights).sum()
     summary = summarize_columns(design := design_of(rows.X), centered, seed)
     screen = screen_rows(standardize_by(design, summary), centered)
     response, Z = standardize_response(frozen(rows.y), centered, seed), screen.design.Z
@@ -162,4 +164,4 @@ def learn_rule(sample: Sample, options: Options, dropped: Array) -> tuple[Rule, 
         noise=found.best.noise,
         moderate=bool((used > good).any()),
     )
-    return rule, Searched(problem, found, weights, used)
+    return rule, Searched(rows, problem, found, weights, used)

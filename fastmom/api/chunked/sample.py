@@ -91,6 +91,6 @@ def draw_sample(chunks: Chunks, seed: int) -> Sample:
         rows = rows.take(rows.place.argsort())
     else:
         logs = np.maximum(np.log(rows.weights), -queue.priority[size])
-        rows = rows._replace(weights=np.exp(logs - logs.max()))
+        rows = rows._replace(weights=largest.max() * np.exp(logs - logs.max()))
     unit = (scale * totals).sum() / (scale**2 * squares).sum()
     return Sample(rows, n / size, n <= size, largest.max(), unit)
