@@ -24,6 +24,7 @@ LARGE_SIZE, REMOTE_SIZE = 2.0, 8.0  # squared distances from the centre, over th
 OUTLYING_SHARE = 0.2  # of the columns
 SAMPLE = 1024  # rows that stand for all wherever a median is wanted, and in the search
 PROBES = 48  # rows tried as the centre of a crowd: they miss one of 8% once in fifty times
+PROBE_STRIDE = 64  # with more rows a smaller crowd matters, and one probe for so many costs little
 RADIUS = 0.4  # of a crowd: the mean squared difference from its centre, in variances
 CROWD_WEIGHT = 3.0  # the most that a crowd weighs, in sparse neighbourhoods of that radius
 
@@ -124,7 +125,7 @@ def _crowd_discount(design: Design, precision: Array) -> tuple[Array, Array]:
     gather(design.Z, rows, columns, panel)
     for k, j in enumerate(columns):
         factors[k] = precision[j] / len(columns)
-    probes, distance = sample_of(len(rows), PROBES, 0), np.empty(len(rows))
+    probes, distance = sample_of(len(rows), max(PROBES, n // PROBE_STRIDE), 0), np.empty(len(rows))
     counts, discount, seen = np.empty(len(probes)), np.ones(n), np.zeros(len(rows), np.bool_)
     for k, probe in enumerate(probes):
         counts[k] = _count_near(panel, factors, probe, distance)
