@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.random import random_below
@@ -275,6 +275,7 @@ def _finish(
     return Average(fitted_model(problem, model, t, coef, weights, 1.0), levels[:k], solved)
 
 
+@linked
 @routine
 def average(problem: Problem, model: Model, weights: Array, count: float) -> Average:
     """The estimate from the rows with these `weights`, which stand for `count` observations."""

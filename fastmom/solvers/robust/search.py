@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastmom.jit import Array, routine
+from fastmom.jit import Array, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import total_of
 from fastmom.solvers.robust.descent import Found, attempt, descend, least_gain, unjudged
@@ -85,6 +85,7 @@ def _improve(problem: Problem, start: Array, found: Found, kinds: int) -> Found:
     return found
 
 
+@linked
 @routine
 def search(problem: Problem, start: Array, kinds: int) -> Found:
     """The cheapest model that these `kinds` of proposal lead to. `start` may be all zeros.

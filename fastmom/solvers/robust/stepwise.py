@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import axpy
 from fastmom.solvers.robust.problem import Model, Problem
 from fastmom.solvers.robust.tableau import (
@@ -86,6 +86,7 @@ def _select(t: Tableau, test: _Test, how: Selection, max_size: int, stop: Array)
     return size
 
 
+@linked
 @routine
 def stepwise(
     problem: Problem, model: Model, weights: Array, count: float, most_rss: float, how: Selection
