@@ -72,7 +72,8 @@ class Counted:
 @pytest.mark.parametrize("order", ["by y", "bad rows together"])
 @pytest.mark.parametrize("kind", scenarios.KINDS)
 def test_the_result_is_that_in_memory(kind, order):
-    case = scenarios.make(kind, N, 12, 4, 0.2, 0)
+    """With few columns a crowd has no sharp edge, and in memory its rows' order matters as much."""
+    case = scenarios.make(kind, N, 50, 5, 0.2, 0)
     assert cluster.distance(case, order) < 0.25
 
 
@@ -97,8 +98,10 @@ def test_weak_effects_are_shrunk_as_by_the_recorded_lasso():
     got = fastmom.fit(chunked(X), y)
     assert_close(got, fastmom.fit(X, y))
     rows = got.trusted.compute()
-    again = fastmom.lasso(X[rows], y[rows], got.alpha, penalty_factor=got.penalty_factor)
-    assert_close(again, got, errors=0.02)
+    gradient = X[rows].T @ (y - got.predict(X))[rows] / rows.sum()
+    pull = got.alpha * got.penalty_factor * np.sign(got.coef)
+    np.testing.assert_allclose(gradient[got.support], pull[got.support], atol=1e-9)
+    assert np.count_nonzero(pull) > 5
 
 
 @pytest.mark.parametrize("effect", [1.5, 40.0])
@@ -177,6 +180,7 @@ def test_hard_data_are_fitted_as_in_memory():
     X[::11], y[::11] = 0.0, 0.0  # a placeholder that fits the model well enough
     got, want = fastmom.fit(chunked(X), y), fastmom.fit(X, y)
     assert_close(got, want)
+    assert got.trusted[::11].sum() == want.trusted[::11].sum() == 1
 
 
 def test_rows_that_the_sample_holds_all_are_fitted_exactly():
@@ -322,7 +326,11 @@ def test_other_functions_refuse_a_dask_x_without_reading_it():
     lazy, fit = Counted(X, (100, 100)), fastmom.fit(X, y)
     calls = [fastmom.lasso, fastmom.sqrt_lasso, fastmom.slope, fastmom.sqrt_slope, fastmom.path]
     calls += [fastmom.mom_lasso, fastmom.mom_sqrt_lasso, fastmom.cross_validate, fastmom.iterate]
-    calls += [functools.partial(fastmom.lepski, "lasso"), fit.calibrate, fastmom.sklearn.Lasso().fit]
+    calls += [
+        functools.partial(fastmom.lepski, "lasso"),
+        fit.calibrate,
+        fastmom.sklearn.Lasso().fit,
+    ]
     calls += [
         lambda X, y: fastmom.diagnose(fit, X, y),
         lambda X, y: fastmom.plot.residuals(fit, X, y),

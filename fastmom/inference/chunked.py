@@ -85,7 +85,7 @@ def _row_sums(solved: _Solved, panel: Array, labels: Array) -> Array:
     return np.array([unit @ residual, variance, parts.sum(axis=1), dots(parts, parts)])
 
 
-def _block_sums(solved: _Solved, panel: Array, labels: Array) -> tuple[ByLabel, ByLabel, float]:
+def _block_sums(solved: _Solved, panel: Array, labels: Array) -> tuple[ByLabel, ByLabel, Array]:
     (_, unit, residual), (labels, codes) = solved.parts(panel), encode(labels, "blocks")
     sums = sandwich.block_sums(unit, np.broadcast_to(residual, unit.shape), codes)
     return ByLabel(labels, sums.T), ByLabel(labels, np.bincount(codes)), residual @ residual

@@ -66,7 +66,7 @@ def _sums(rule: Rule, pool: Array, limit: float | None, chunk: Chunk) -> _Sums:
         moments=judged.moments,
         counts=judged.counts,
         trimmed=np.array([weights[inside].sum(), (weights[inside] * residual[inside] ** 2).sum()]),
-        n_used=np.count_nonzero(judged.used),
+        n_used=int(np.count_nonzero(judged.used)),
     )
 
 
@@ -166,7 +166,7 @@ def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
         error_quantiles=quantile_table(
             model.residual[plausible] * response.scale, weights[plausible]
         ),
-        row_counts=(n := sum(descent.chunks.sizes), n - int(sums.n_used), None),
+        row_counts=(n := sum(descent.chunks.sizes), n - sums.n_used, None),
     )
 
 

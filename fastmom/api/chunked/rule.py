@@ -55,7 +55,7 @@ class Rule(NamedTuple):
     response: Response
     reference: Reference
     crowds: list[tuple[Array, float]]  # the centre of each, and its discount
-    placeholders: list[tuple[Array, float]]  # x and y of each, and the weight of one copy
+    placeholders: list[tuple[Array, int]]  # x and y of each, and the place of the copy that counts
     dropped: Array  # the labels of the blocks that are left out
     largest_weight: float
     unit_weight: float
@@ -68,8 +68,9 @@ class Rule(NamedTuple):
     def judge(self, chunk: Chunk) -> Judged:
         """The rows must have positive weights."""
         weights = chunk.weights / self.largest_weight * self.unit_weight
-        for row, share in self.placeholders:
-            weights[_copies_of(row, chunk)] *= share
+        for row, place in self.placeholders:
+            copies = _copies_of(row, chunk)
+            weights[copies[chunk.place[copies] != place]] = 0.0
         if len(self.dropped):
             labels, codes = encode(chunk.labels, "blocks")
             weights[np.isin(labels, self.dropped)[codes]] = 0.0
@@ -112,17 +113,14 @@ def _copies_of(row: Array, chunk: Chunk) -> Array:
     return rows[(chunk.X[rows] == row[:-1]).all(axis=1)]
 
 
-def _set_placeholders_aside(rows: Chunk, ratio: float) -> tuple[Chunk, list[tuple[Array, float]]]:
-    """All the copies of a placeholder count as one row. A row of the sample stands for `ratio`."""
-    extra, ordinary = (
-        ~observations(design_of(rows.X), frozen(rows.y), NO_VALUES)[2],
-        rows.weights > 0,
-    )
-    copies = rows.take(np.flatnonzero(extra))
-    distinct, counts = np.unique(np.column_stack([copies.X, copies.y]), axis=0, return_counts=True)
-    for row in distinct:
-        ordinary[_copies_of(row, rows)] = False
-    return rows.take(np.flatnonzero(ordinary)), list(zip(distinct, 1 / (ratio * (counts + 1))))
+def _without_placeholders(rows: Chunk) -> tuple[Chunk, list[tuple[Array, int]]]:
+    """The rows with one copy of each placeholder, and `Rule.placeholders`."""
+    counted = observations(design_of(rows.X), frozen(rows.y), NO_VALUES)[2]
+    if counted.all():
+        return rows, []
+    distinct = np.unique(np.column_stack([rows.X[~counted], rows.y[~counted]]), axis=0)
+    rows = rows.take(counted)
+    return rows, [(row, rows.place[_copies_of(row, rows)[0]]) for row in distinct]
 
 
 def _crowd(screen: Screen, X: Array, row: int, ratio: float) -> tuple[Array, float]:
@@ -137,7 +135,7 @@ def _crowd(screen: Screen, X: Array, row: int, ratio: float) -> tuple[Array, flo
 def learn_rule(sample: Sample, options: Options, dropped: Array) -> tuple[Rule, Searched]:
     """Search the sample, as `robust.pipeline` searches all the rows."""
     centered, seed = options.fit_intercept, options.seed
-    rows, placeholders = _set_placeholders_aside(sample.rows, sample.ratio)
+    rows, placeholders = _without_placeholders(sample.rows)
     weights = rows.weights / rows.weights.max()
     weights *= weights.sum() / np.square(weights).sum()
     summary = summarize_columns(design := design_of(rows.X), centered, seed)
