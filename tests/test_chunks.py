@@ -72,9 +72,15 @@ class Counted:
 @pytest.mark.parametrize("order", ["by y", "bad rows together"])
 @pytest.mark.parametrize("kind", scenarios.KINDS)
 def test_the_result_is_that_in_memory(kind, order):
-    """With few columns a crowd has no sharp edge, and in memory its rows' order matters as much."""
-    case = scenarios.make(kind, N, 50, 5, 0.2, 0)
-    assert cluster.distance(case, order) < 0.25
+    """Where rival rows lie at the cut-off, a shuffle moves the fit in memory by up to 0.3 here.
+
+    It moves it by more with fewer columns, where a crowd has no sharp edge: see docs/dask.md.
+    """
+    cases = [
+        scenarios.make(kind, N, 50, 5, 0.2, seed) for seed in range(5 if kind == "decoy" else 1)
+    ]
+    distances = [cluster.distance(case, order) for case in cases]
+    assert np.median(distances) < 0.25 and max(distances) < 0.5
 
 
 def test_the_fields_are_those_in_memory():
@@ -208,12 +214,13 @@ def test_chunks_that_are_slightly_wrong_are_named_within_eight_passes():
     assert not got.trusted[labels == 9].any() and "blocks left out: 2, 5, 9" in got.summary()
 
 
-def test_blocks_may_span_chunks():
+@pytest.mark.parametrize("store", [np.ascontiguousarray, np.asfortranarray])
+def test_blocks_may_span_chunks(store):
     X, y = problem()
     site = np.array([f"site {k:02}" for k in range(40)])[np.arange(N) % 40]
     y += 0.4 * (site == "site 07")
     y[::13] = -99.0
-    got = fastmom.fit(chunked(X), y, blocks=pd.Series(site))
+    got = fastmom.fit(chunked(X).map_blocks(store), y, blocks=pd.Series(site))
     want = fastmom.fit(X, y, blocks=site)
     assert got.blocks[got.block_outliers].tolist() == ["site 07"]
     np.testing.assert_allclose(got.block_score, want.block_score, atol=0.1)

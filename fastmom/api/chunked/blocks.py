@@ -20,9 +20,9 @@ def _block_sums(rule: Rule, columns: Array, chunk: Chunk) -> tuple[ByLabel, ByLa
     judged, (labels, codes) = rule.judge(chunk), encode(chunk.labels, "blocks")
     groups, m = 2 * codes + (judged.used > 0), len(columns)
     rows, panel = groups.argsort(kind="stable"), np.ones((m + 2, len(groups)))
-    gather(judged.problem.design.Z, rows, columns, panel)
-    panel[m] = judged.candidate.model.residual[rows]
-    panel *= np.sqrt(judged.weights[rows])
+    gather(judged.problem.design.Z, np.arange(len(rows)), columns, panel)
+    panel[m] = judged.candidate.model.residual
+    panel = (panel * np.sqrt(judged.weights)).take(rows, axis=1)
     edges = groups[rows].searchsorted(np.arange(2 * len(labels) + 1))
     products = np.array([panel[:, a:b] @ panel[:, a:b].T for a, b in itertools.pairwise(edges)])
     squares = np.bincount(groups, judged.weights**2, len(products))
