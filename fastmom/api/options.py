@@ -15,6 +15,11 @@ from fastmom.solvers.option_checks import find_fault
 from fastmom.solvers.options import ESTIMATORS, FIELDS, KINDS, NO_VALUES, SOLVERS, Options
 
 _SMALLEST = -(2**63)
+# None is "not given", except that it is no flag, and asks for a fresh seed.
+_DEFAULTS = {
+    name: Options._field_defaults[FIELDS.get(name, name)] if kind in ("flag", "seed") else None
+    for name, kind in KINDS.items()
+}
 
 
 class Shape(NamedTuple):
@@ -74,12 +79,14 @@ _CONVERTERS: dict[str, Callable[[Any, str, Shape], Any]] = {
 
 
 def check_options(estimator: str, shape: Shape, **keywords: Any) -> Options:
-    """Convert and judge keywords of this estimator. None stands for "not given"."""
+    """Convert and judge keywords of this estimator."""
     fields = {
         FIELDS.get(name, name): _CONVERTERS[KINDS[name]](value, name, shape)
         for name, value in keywords.items()
-        if value is not None or KINDS[name] in ("flag", "seed")
+        if value is not _DEFAULTS[name]
     }
+    if not (fields or shape.n_labels):  # the usual call, where each microsecond shows
+        return ESTIMATORS[estimator]
     if "penalty_weights" in fields:
         fields["ranked"] = True
     options = ESTIMATORS[estimator]._replace(**fields)
