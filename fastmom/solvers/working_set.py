@@ -7,6 +7,7 @@ import numpy as np
 from fastmom.jit import Array, routine
 from fastmom.kernels.linalg import copy
 from fastmom.kernels.matrix import Matrix, count_stored, gather, gather_stored, is_sparse
+from fastmom.kernels.pages import ask_for_huge_pages
 from fastmom.kernels.panel import Panel
 from fastmom.kernels.steps import CACHE_LINE, aligned
 from fastmom.solvers.penalty import Penalty, restricted
@@ -22,6 +23,7 @@ class WorkingSet(NamedTuple):
 def empty_panel(room: int) -> Panel:
     """Not even an intercept, but space for `room` entries. Untouched pages cost nothing."""
     values = aligned(np.empty(room + CACHE_LINE))
+    ask_for_huge_pages(values)
     return Panel(values, np.zeros(1, np.int64), np.empty(0, np.uint32), (0, 0))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from fastmom.jit import Array, reducer, routine
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.norms import SORTED_L1
+from fastmom.kernels.pages import ask_for_huge_pages
 from fastmom.solvers.convex.problem import Problem, weigh_residual
 
 LEVELS = 32767
@@ -48,6 +49,7 @@ def new_screen(problem: Problem, wanted: bool) -> Screen:
     Z, columns = problem.design.Z, problem.terms.penalty.columns
     n, d = (Z.n_rows, Z.n_cols) if wanted else (0, 0)
     screen = Screen(np.empty((d, n), np.int16), np.zeros(d), np.full(n, np.inf))
+    ask_for_huge_pages(screen.entries)
     rows, strip = np.arange(n), np.empty((STRIP, n))
     for p in range(d):
         if p % STRIP == 0:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import add_products, axpy, copy, dot
+from fastmom.kernels.pages import ask_for_huge_pages
 from fastmom.kernels.panel import column_moments, dot_columns, gram_line, set_residual
 from fastmom.solvers.convex.costs import SMALL_BUFFER, streams_gram
 from fastmom.solvers.convex.duality import WORKING_ROUNDING, Terms
@@ -80,8 +81,8 @@ def _gram_with_room(old: Subproblem, m: int, n_cols: int) -> tuple[Array, Active
     if 0 < m <= len(old.gram):
         return old.gram, old.active
     side = min(2 * m, n_cols) | 8 if m else 0  # off a power of two, for the cache's sake
-    # As one block they are the largest, which stops malloc from returning their pages every call.
     both = np.empty((2, side, side))
+    ask_for_huge_pages(both)
     table, active = both[0], active_set_in(both[1], old.active.positive, old.active.stop)
     known = len(old.means) if m and len(old.gram) else 0
     for a in range(known):
