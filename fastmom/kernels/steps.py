@@ -235,22 +235,23 @@ def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory
 
 @kernel
 def descend_coordinates(
-    block: Block, factors: Array, n_positive: int, level: float, coef: Array, means: Array
+    block: Block, norm: Norm, level: float, coef: Array, means: Array, support_only: bool
 ) -> None:
-    """A sweep of coordinate descent on an ℓ1 norm of the first `len(factors)` coefficients.
+    """A sweep of coordinate descent on an `L1` norm.
 
     Given the columns' `means`, under weights of mean 1, it centres them and they stay sparse.
     """
     n, offset = len(block.residual), 0.0
     for j in range(len(coef)):
+        if support_only and coef[j] == 0.0:
+            continue
         slope, curvature = column_moments(block.columns, j, block.weights, block.residual)
         mean = means[j] if len(means) else 0.0
         slope, curvature = slope + n * mean * offset, curvature - n * mean * mean
-        target = shrink(
-            coef[j] * curvature + slope, level * factors[j] if j < len(factors) else 0.0
-        )
+        threshold = level * norm.weights[j] if j < len(norm.weights) else 0.0
+        target = shrink(coef[j] * curvature + slope, threshold)
         value = target / curvature if target != 0.0 and curvature > 0.0 else 0.0
-        value = max(value, 0.0) if j < n_positive else value
+        value = max(value, 0.0) if j < norm.n_positive else value
         if value != coef[j]:
             add_column(block.columns, j, coef[j] - value, block.residual)
             offset, coef[j] = offset + (value - coef[j]) * mean, value
@@ -263,5 +264,5 @@ def coordinate_step(block: Block, norm: Norm, level: float, coef: Array) -> bool
     """Minimise over each coefficient in turn. Only an `L1` norm fits: no other is separable."""
     if norm.kind != L1 or not _block_fits(block, coef):
         return False
-    descend_coordinates(block, norm.weights, norm.n_positive, level, coef, coef[:0])
+    descend_coordinates(block, norm, level, coef, coef[:0], False)
     return True

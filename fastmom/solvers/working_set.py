@@ -40,8 +40,8 @@ def new_working_set(
     height, starts = n if sparse else n + -n % (CACHE_LINE // 8), np.zeros(m + 2, np.int64)
     for k in range(m):
         starts[k + 1] = starts[k] + (count_stored(Z, columns[k]) if sparse else height)
-    starts[-1] = starts[m] + height
-    values, rows, every = old.values, old.rows, np.arange(n)
+    starts[-1] = starts[m] + (height if intercept or not sparse else 0)
+    values, rows = old.values, old.rows
     if starts[-1] > len(values):
         values = empty_panel(starts[-1] + starts[known]).values
         copy(old.values, values[: starts[known]])
@@ -52,12 +52,12 @@ def new_working_set(
     for k in range(known, m if sparse else 0):
         line = values[starts[k] : starts[k + 1]]
         if len(line) == n:
-            gather(Z, every, columns[k : k + 1], line.reshape(1, n))
+            gather(Z, np.arange(n), columns[k : k + 1], line.reshape(1, n))
         else:
             gather_stored(Z, columns[k], line, rows[starts[k] :])
     if not sparse:
         lines = values[starts[known] : starts[-1]].reshape(m + 1 - known, height)
-        gather(Z, every, columns[known:], lines)
+        gather(Z, np.arange(n), columns[known:], lines)
         lines[:, n:] = 0.0
-    values[starts[m] : starts[m] + n] = intercept
+    values[starts[m] : starts[-1]][:n] = intercept
     return WorkingSet(members, penalty, Panel(values, starts, rows, (m + 1, height)))

@@ -3,7 +3,7 @@
 import math
 
 from fastmom.jit import kernel
-from fastmom.kernels.matrix import Matrix, is_sparse
+from fastmom.kernels.matrix import CACHED_ENTRIES, Matrix, is_sparse
 
 # A pass over X is bound by memory and a Gram matrix by arithmetic: per entry, the first is about
 # 8 times slower. So the Gram matrix of m columns costs one pass when m² = GRAM_SPEED·d.
@@ -37,6 +37,18 @@ def growth_limit(Z: Matrix, m: int, n_active: int) -> int:
     first = min(int(math.sqrt(GRAM_SPEED * Z.n_cols) / 2), Z.n_rows // 2) + 8
     leap = min(8 * n_active, Z.n_rows // 8) if 8 * n_active > 7 * m else 0
     return max(3 * n_active // 2, first, leap)
+
+
+@kernel
+def screens(Z: Matrix, n_alphas: int) -> bool:
+    """Whether a path bounds its gradients from a rounded copy, which costs a few passes."""
+    return not is_sparse(Z) and n_alphas > FEWEST_PASSES and len(Z.values) > CACHED_ENTRIES
+
+
+@kernel
+def takes_newton_steps(Z: Matrix, m: int) -> bool:
+    """Whether a rounded copy of X is smaller than a panel of m columns, which has rows to spare."""
+    return not is_sparse(Z) and Z.n_cols <= 4 * m <= Z.n_rows
 
 
 @kernel

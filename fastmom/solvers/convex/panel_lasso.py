@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
+from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import axpy, backward_solve, cholesky_append, copy, dot, forward_solve
 from fastmom.kernels.steps import Block, descend_coordinates, weighted_squares
 from fastmom.solvers.convex.duality import penalty_value, relative_gap
@@ -55,17 +56,18 @@ def solve_panel_lasso(
     m, terms, (_, weights, residual, spare) = len(coef), sub.terms, sub.rows
     iterates, moves = np.empty((MEMORY, m)), np.empty((MEMORY, m))
     factor, trial, gap_per_move = np.empty((MEMORY + 1, MEMORY)), np.empty(m), 0.0
-    block, penalty = Block(sub.work.panel, weights, residual), terms.penalty
+    block = Block(sub.work.panel, weights, residual)
+    norm = replaced(terms.penalty.norm, "weights", terms.penalty.factors)
     panel_residual(sub, coef)
     for sweep in range(max_sweeps):
         a = MEMORY - 1 - sweep % MEMORY
         copy(coef, moves[a])
-        descend_coordinates(block, penalty.factors, penalty.norm.n_positive, level, coef, sub.means)
+        descend_coordinates(block, norm, level, coef, sub.means, sweep % MEMORY > 0)
         copy(coef, iterates[a])
         for k in range(m):
             moves[a, k] = (moves[a, k] - coef[k]) * terms.lengths[k]
         move = math.sqrt(dot(moves[a], moves[a]))
-        if not gap_per_move * move > tol:
+        if sweep and not gap_per_move * move > tol:
             gap = relative_gap(terms, level, coef, trial, residual_gradient(sub, trial), tol)[0]
             if gap <= tol:
                 return True

@@ -11,20 +11,20 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import total_of
-from fastmom.kernels.matrix import is_sparse
 from fastmom.kernels.norms import GROUP, L1
 from fastmom.solvers.convex.costs import (
-    FEWEST_PASSES,
     MAX_STEPS,
     growth_limit,
+    screens,
     steps_before_gram,
     takes_every_column,
+    takes_newton_steps,
 )
 from fastmom.solvers.convex.duality import dual_norm, penalty_value, relative_gap
 from fastmom.solvers.convex.noise_search import LARGEST_FALL, is_settled
 from fastmom.solvers.convex.problem import Problem, exact_gradient, update_residual
 from fastmom.solvers.convex.restricted import Goal, publish, solve_restricted
-from fastmom.solvers.convex.screening import Screen, bound_gradient, new_screen
+from fastmom.solvers.convex.rounded import Rounded, bound_gradient, newton_step, rounded_copy
 from fastmom.solvers.convex.subproblem import (
     Subproblem,
     empty_subproblem,
@@ -35,7 +35,8 @@ from fastmom.solvers.least_squares import support_of
 from fastmom.solvers.top_k import top_k
 from fastmom.solvers.weights import picked
 
-ROUGH_TOL = 1e-2  # enough for a round that is unlikely to be the last
+ROUGH_TOL = 0.05  # enough for a round that is unlikely to be the last
+MAX_NEWTON_STEPS = 4  # each gains four digits
 MANY = 32  # columns; when fewer enter, the ones that come along usually complete the support
 MAX_LENGTH = 1e60  # no sum of checked columns is longer; see `scaling.MAX_MISS`
 LARGEST_LEVEL = 1e295  # stays finite when multiplied by ‖r‖, so that level·0 is not NaN
@@ -57,7 +58,8 @@ def _count_additions(
 ) -> tuple[int, bool]:
     """How many columns to add, and whether so many break optimality that more rounds will follow.
 
-    Some that nearly break it come along, unless the pass that this may save is a cheap one.
+    Some that nearly break it come along, to save a pass. Where a pass is cheaper than their part of
+    the Gram matrix, even the weakest violators wait.
     """
     scores, active, violators = problem.terms.scores, 0, 0
     for p in members:
@@ -65,10 +67,11 @@ def _count_additions(
         active += coef[p] != 0.0
     for p in range(len(scores)):
         violators += scores[p] >= cutoff
-    extra = 0 if screened else max(violators // 4, active // 8) if active else 2 * violators
+    extra = 8 + (max(violators // 4, active // 8) if active else 2 * violators)
+    wanted = violators + (-(violators // 4) if screened else extra)
     limit = min(growth_limit(problem.design.Z, len(members), active), len(coef) - len(members))
     crowded = active > 0 and violators > MANY + active // 8
-    return min(violators + extra + 8 if violators else 0, limit), crowded
+    return min(wanted if violators else 0, limit), crowded
 
 
 @routine
@@ -86,14 +89,14 @@ def _start(problem: Problem, coef: Array, complete: bool, n_solves: int) -> Subp
     sub = empty_subproblem(problem)
     if len(members):
         sub = enlarged(problem, sub, members, as_gram)
-    if not update_residual(problem, coef) <= terms.y_length**2 * (1.0 + ROUGH_TOL):
-        coef[:] = 0.0
+        if not update_residual(problem, coef) <= terms.y_length**2 * (1.0 + ROUGH_TOL):
+            coef[:] = 0.0
     return sub
 
 
 @routine
 def _complete_gradient(
-    problem: Problem, sub: Subproblem, screen: Screen, level: float, coef: Array, gradient: Array
+    problem: Problem, sub: Subproblem, copy: Rounded, level: float, coef: Array, gradient: Array
 ) -> bool:
     """After `publish`, add the other columns' gradient. Returns whether the residual is set."""
     members, has_gram = sub.work.members, len(sub.gram) > 0
@@ -103,13 +106,27 @@ def _complete_gradient(
         panel_residual(sub, picked(coef, members).copy())
     elif has_gram:
         update_residual(problem, coef)
-    if len(screen.units):
-        for p in members:
-            screen.units[p] = 0.0
-        bound_gradient(problem, screen, level, gradient)
+    if len(copy.units):
+        bound_gradient(problem, copy, members, level, gradient)
     else:
         exact_gradient(problem, gradient)
     return True
+
+
+@routine
+def _newton_steps(
+    problem: Problem, level: float, tol: float, gap: float, coef: Array, gradient: Array
+) -> tuple[float, bool]:
+    """Solve with no working set, and keep `gradient` exact. Returns ‖r‖² and success."""
+    copy, rss = rounded_copy(problem, True), math.nan
+    for _ in range(MAX_NEWTON_STEPS):
+        quick = newton_step(problem, copy, level, gradient, 0.5 * tol / gap, coef)
+        rss = update_residual(problem, coef)
+        exact_gradient(problem, gradient)
+        gap = relative_gap(problem.terms, level, coef, gradient, rss, tol)[0]
+        if gap <= tol or not quick:
+            break
+    return rss, gap <= tol
 
 
 @linked
@@ -126,11 +143,12 @@ def solve_path(
     n_iter, converged = np.zeros(size, np.int64), np.zeros(size, np.bool_)
     n_solves = size * (3 if root else 1) * (1 if kind == L1 else 3)  # in Lasso solves
     exact = takes_every_column(Z, 0, size)  # once set, the working set keeps its Gram matrix
-    screened = size > FEWEST_PASSES and not (exact or is_sparse(Z))
+    screened = not exact and screens(Z, size)
+    newton = size == 1 and kind == L1 and not root
     coef, gradient = picked(start, terms.penalty.columns).copy(), np.zeros(d)
-    sub, screen = _start(problem, coef, exact, n_solves), new_screen(problem, screened)
+    sub, copy = _start(problem, coef, exact, n_solves), rounded_copy(problem, screened)
     variance = rss = publish(problem, sub, picked(coef, sub.work.members).copy(), coef, gradient)
-    has_residual = _complete_gradient(problem, sub, screen, 0.0, coef, gradient)
+    has_residual = _complete_gradient(problem, sub, copy, 0.0, coef, gradient)
     for k in range(size):
         unit = min(alphas[k] * (math.sqrt(Z.n_rows) if root else Z.n_rows), LARGEST_LEVEL)
         last_objective = last_variance = math.nan
@@ -160,6 +178,12 @@ def solve_path(
                 added = top_k(terms.scores, count, added, d if kind == GROUP else count)
             steps = steps_before_gram(Z, len(members) + len(added), n_solves)
             as_gram = steps < MAX_STEPS and (steps == 0 or exact)
+            if newton and not as_gram and takes_newton_steps(Z, len(members) + len(added)):
+                rss, solved = _newton_steps(problem, level, tol, gap, coef, gradient)
+                variance, has_residual, newton, n_iter[k] = rss, True, False, n_iter[k] + 1
+                if not solved:
+                    sub = _start(problem, coef, False, n_solves)
+                continue
             if count or as_gram != (len(sub.gram) > 0):
                 sub = enlarged(problem, sub, added, as_gram)
                 if not total_of(sub.terms.lengths) < MAX_LENGTH:
@@ -168,10 +192,10 @@ def solve_path(
             solved, variance, rss = solve_restricted(problem, sub, goal, coef, gradient)
             fall = alphas[min(k + 1, size - 1)] / alphas[k]  # the next penalty starts from this
             level = fall * unit * (math.sqrt(variance) if root else 1.0)
-            has_residual = _complete_gradient(problem, sub, screen, level, coef, gradient)
+            has_residual = _complete_gradient(problem, sub, copy, level, coef, gradient)
             exact |= not solved
             n_iter[k] += 1
-        for p in sub.work.members:
-            coefs[k, terms.penalty.columns[p]] = coef[p]
+        for p, j in enumerate(terms.penalty.columns):
+            coefs[k, j] = coef[p]
         all_rss[k] = rss
     return Solutions(coefs, all_rss, n_iter, converged, has_residual)

@@ -57,9 +57,12 @@ def _dense_products(sub: Subproblem, first: int, last: int, out: Array) -> None:
 
 @routine
 def _extend_gram(sub: Subproblem, known: int) -> None:
-    """Fill in the Gram matrix of a panel, from column `known` on."""
+    """Fill in a panel's Gram matrix and correlations, from column `known` on."""
     panel, means, m, n = sub.work.panel, sub.means, len(sub.means), len(sub.rows.y)
-    zeros, sparse = np.zeros(n), len(panel.rows) > 0
+    zeros, sparse = sub.rows.scratch, len(panel.rows) > 0
+    zeros[:] = 0.0
+    for k in range(known, m):
+        sub.correlation[k] = column_moments(panel, k, sub.rows.weights, sub.rows.y)[0]
     for first in range(known, m, BLOCK):
         last = min(first + BLOCK, m)
         products = np.zeros((last, last - first))
@@ -104,8 +107,8 @@ def enlarged(problem: Problem, old: Subproblem, added: Array, as_gram: bool) -> 
         work = WorkingSet(members, restricted(whole.penalty, members), empty_panel(0))
     else:
         if panel.shape[0] == 0:  # so that growth seldom moves it
-            panel = empty_panel(min(len(Z.values) // 4 + n, SMALL_BUFFER))
-        work = new_working_set(Z, whole.penalty, members, True, panel)
+            panel = empty_panel(min(len(Z.values) // 4, SMALL_BUFFER))
+        work = new_working_set(Z, whole.penalty, members, False, panel)
     table, active = _gram_with_room(old, m if as_gram else 0, Z.n_cols)
     means, correlation, lengths, columns = (
         np.zeros(m),
@@ -122,18 +125,18 @@ def enlarged(problem: Problem, old: Subproblem, added: Array, as_gram: bool) -> 
             correlation[k], means[k] = products[m, k], problem.centered * products[m + 1, k] / n
             lengths[k] = math.sqrt(abs(table[k, k]))
     else:
-        known, ones = len(old.means), np.ones(n)
+        known, ones = len(old.means), rows.scratch
+        ones[:] = 1.0
         copy(old.means, means[:known])
         copy(old.terms.lengths, lengths[:known])
         for k in range(known, m):
             total, squares = column_moments(work.panel, k, rows.weights, ones)
             means[k] = total / n if problem.centered else 0.0
             lengths[k] = math.sqrt(abs(squares - n * means[k] ** 2))
-        known = known if len(old.gram) and as_gram else 0
+    if as_gram and not streamed:
+        known = len(old.means) if len(old.gram) else 0
         copy(old.correlation, correlation[:known])
-        for k in range(known, m if as_gram else 0):
-            correlation[k] = column_moments(work.panel, k, rows.weights, rows.y)[0]
-        _extend_gram(new, known if as_gram else m)
+        _extend_gram(new, known)
     for k in range(m):
         problem.means[columns[k]], whole.lengths[members[k]] = means[k], lengths[k]
     return new
