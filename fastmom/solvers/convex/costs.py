@@ -11,8 +11,8 @@ GRAM_SPEED = 16
 SMALL_BUFFER = 4_000_000  # entries; under the 32 MB from which malloc always maps new pages
 SHORT_COLUMN = 4096  # rows of which 32 columns fit in the second-level cache
 FEW_COLUMNS = 128  # whose products cost about as much as gathering them
-USUAL_STEPS = 50  # that an iterative solver takes when the columns are not collinear
-FEWEST_STEPS = 5  # when they are nearly orthogonal, as sparse ones are
+USUAL_STEPS = 16  # that an iterative solver takes when the columns are not collinear
+DENSE_SWEEP, SPARSE_SWEEP = 12, 4  # the Gram matrix of m columns costs m over this many sweeps
 FEWEST_PASSES = 10  # of a path: one for each penalty at which the support changes
 MAX_STEPS = 1000  # of an iterative solver, in one round
 
@@ -47,14 +47,15 @@ def screens(Z: Matrix, n_alphas: int) -> bool:
 
 @kernel
 def takes_newton_steps(Z: Matrix, m: int) -> bool:
-    """Whether a rounded copy of X is smaller than a panel of m columns, which has rows to spare."""
-    return not is_sparse(Z) and Z.n_cols <= 4 * m <= Z.n_rows
+    """Whether a rounded copy of X beats a panel of m columns: they are many, the rows more."""
+    return not is_sparse(Z) and max(Z.n_cols, 8 * FEW_COLUMNS) <= 4 * m <= Z.n_rows
 
 
 @kernel
-def streams_gram(Z: Matrix, m: int) -> bool:
-    """Whether to build the Gram matrix of m columns afresh from X, rather than copy them."""
-    return not is_sparse(Z) and Z.n_rows > SHORT_COLUMN and (m <= FEW_COLUMNS or m == Z.n_cols)
+def streams_gram(Z: Matrix, known: int, m: int) -> bool:
+    """Whether to build the Gram matrix of m columns afresh from X, forgetting those `known`."""
+    few = m <= FEW_COLUMNS or (m == Z.n_cols and 4 * known <= m)
+    return few and Z.n_rows > SHORT_COLUMN and not is_sparse(Z)
 
 
 @kernel
@@ -65,9 +66,11 @@ def steps_before_gram(Z: Matrix, m: int, n_solves: int) -> int:
     """
     if m * m > max(SMALL_BUFFER, len(Z.values)):
         return MAX_STEPS
-    # The products cost m/4 sweeps. The Cholesky factor's share does not shrink with the columns.
-    height = len(Z.values) / Z.n_cols
-    steps = min(int(m / 4.0 * (1.0 + m / (10.0 * height + 10.0))), MAX_STEPS - 1)
-    if is_sparse(Z):
-        return max(steps, USUAL_STEPS) if steps >= FEWEST_STEPS * n_solves else 0
-    return steps if steps >= USUAL_STEPS * n_solves * (1.0 + m / Z.n_rows) else 0
+    # The Cholesky factor's share does not shrink with the columns' height.
+    height, sparse = len(Z.values) / Z.n_cols, is_sparse(Z)
+    steps = m / (SPARSE_SWEEP if sparse else DENSE_SWEEP) * (1.0 + m / (10.0 * height + 10.0))
+    if sparse:  # such columns are nearly orthogonal
+        steps = max(steps, 3 * USUAL_STEPS) if 3 * steps >= USUAL_STEPS * n_solves else 0
+    elif steps < USUAL_STEPS * n_solves * (1.0 + m / Z.n_rows):
+        steps = 0
+    return min(int(steps), MAX_STEPS - 1)

@@ -126,27 +126,37 @@ def bound_gradient(
 
 @routine
 def newton_step(
-    problem: Problem, copy: Rounded, level: float, gradient: Array, reduction: float, coef: Array
+    problem: Problem,
+    copy: Rounded,
+    unit: float,
+    root: bool,
+    rss: float,
+    gradient: Array,
+    reduction: float,
+    coef: Array,
 ) -> bool:
     """A proximal Newton step for the Lasso on all columns: exact `gradient`, the copy's Hessian.
 
     Coordinate descent runs until its moves have shrunk by `reduction`; returns whether they did.
+    The penalty's level is `unit`, times ‖r‖ with `root`.
+
     With many effects in a tall X this is three times as fast as descent on a panel: see the
     benchmark `Convex.time_many_effects`.
     """
     (norm, _, factors), lengths = problem.terms.penalty, problem.terms.lengths
     change, first, sweep = np.zeros(len(copy.roots), np.float32), 0.0, 0  # of the fit
     while not problem.design.stop[0]:
-        squares = 0.0
-        for p, unit in enumerate(copy.units):
-            if unit and (coef[p] or sweep % 2 == 0):
+        squares, level = 0.0, unit * math.sqrt(rss) if root else unit
+        for p, size in enumerate(copy.units):
+            if size and (coef[p] or sweep % 2 == 0):
                 curvature = lengths[p] ** 2
-                slope = gradient[p] - unit * _dot(copy.entries[p], change)
+                slope = gradient[p] - size * _dot(copy.entries[p], change)
                 value = shrink(coef[p] * curvature + slope, level * factors[p]) / curvature
                 value = max(value, 0.0) if norm.n_positive else value
-                if value != coef[p]:
-                    _add(unit * (value - coef[p]), copy.entries[p], change)
-                    squares, coef[p] = squares + curvature * (value - coef[p]) ** 2, value
+                if delta := value - coef[p]:
+                    _add(size * delta, copy.entries[p], change)
+                    squares += curvature * delta * delta
+                    coef[p], rss = value, rss - delta * (2.0 * slope - curvature * delta)
         move, first = math.sqrt(squares), first or math.sqrt(squares)
         if move <= max(reduction, RESOLUTION) * first:
             return True

@@ -115,14 +115,15 @@ def _complete_gradient(
 
 @routine
 def _newton_steps(
-    problem: Problem, level: float, tol: float, gap: float, coef: Array, gradient: Array
+    problem: Problem, goal: Goal, rss: float, gap: float, coef: Array, gradient: Array
 ) -> tuple[float, bool]:
     """Solve with no working set, and keep `gradient` exact. Returns ‖r‖² and success."""
-    copy, rss = rounded_copy(problem, True), math.nan
+    copy, unit, root, tol = rounded_copy(problem, True), goal.unit, goal.root, goal.tol
     for _ in range(MAX_NEWTON_STEPS):
-        quick = newton_step(problem, copy, level, gradient, 0.5 * tol / gap, coef)
+        quick = newton_step(problem, copy, unit, root, rss, gradient, 0.5 * tol / gap, coef)
         rss = update_residual(problem, coef)
         exact_gradient(problem, gradient)
+        level = unit * math.sqrt(rss) if root else unit
         gap = relative_gap(problem.terms, level, coef, gradient, rss, tol)[0]
         if gap <= tol or not quick:
             break
@@ -144,7 +145,7 @@ def solve_path(
     n_solves = size * (3 if root else 1) * (1 if kind == L1 else 3)  # in Lasso solves
     exact = takes_every_column(Z, 0, size)  # once set, the working set keeps its Gram matrix
     screened = not exact and screens(Z, size)
-    newton = size == 1 and kind == L1 and not root
+    newton = size == 1 and kind == L1
     coef, gradient = picked(start, terms.penalty.columns).copy(), np.zeros(d)
     sub, copy = _start(problem, coef, exact, n_solves), rounded_copy(problem, screened)
     variance = rss = publish(problem, sub, picked(coef, sub.work.members).copy(), coef, gradient)
@@ -178,8 +179,9 @@ def solve_path(
                 added = top_k(terms.scores, count, added, d if kind == GROUP else count)
             steps = steps_before_gram(Z, len(members) + len(added), n_solves)
             as_gram = steps < MAX_STEPS and (steps == 0 or exact)
-            if newton and not as_gram and takes_newton_steps(Z, len(members) + len(added)):
-                rss, solved = _newton_steps(problem, level, tol, gap, coef, gradient)
+            if newton and not exact and takes_newton_steps(Z, len(members) + len(added)):
+                goal = Goal(unit, root, variance, least, tol, MAX_STEPS)
+                rss, solved = _newton_steps(problem, goal, rss, gap, coef, gradient)
                 variance, has_residual, newton, n_iter[k] = rss, True, False, n_iter[k] + 1
                 if not solved:
                     sub = _start(problem, coef, False, n_solves)

@@ -102,7 +102,8 @@ def enlarged(problem: Problem, old: Subproblem, added: Array, as_gram: bool) -> 
     """`old` with the positions `added`. The problem records their means and lengths."""
     Z, whole, rows, panel = problem.design.Z, problem.terms, problem.rows, old.work.panel
     members = np.concatenate((old.work.members, added))
-    n, m, streamed = Z.n_rows, len(members), as_gram and streams_gram(Z, len(members))
+    n, m = Z.n_rows, len(members)
+    streamed = as_gram and streams_gram(Z, len(old.means) if len(old.gram) else 0, m)
     if streamed:
         work = WorkingSet(members, restricted(whole.penalty, members), empty_panel(0))
     else:
