@@ -18,6 +18,14 @@ def regression(n, d, layout):
     return X, X @ problem.coef + rng.standard_normal(n)
 
 
+def many_effects(n, d, layout):
+    """Independent columns, half of which have a Gaussian effect."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    y = X[:, : d // 2] @ rng.standard_normal(d // 2) + rng.standard_normal(n)
+    return np.asarray(X, order=layout), y
+
+
 def alpha_max(X, y):
     """The least penalty at which the Lasso is 0."""
     return abs(X.T @ (y - y.mean())).max() / len(y)
@@ -38,11 +46,26 @@ class Convex:
     def time_sqrt_lasso(self, shape, layout):
         fastmom.sqrt_lasso(self.X, self.y)
 
+    def time_groups(self, shape, layout):
+        fastmom.lasso(self.X, self.y, self.alpha / 2, groups=np.arange(self.X.shape[1]) // 5)
+
     def time_slope(self, shape, layout):
         fastmom.slope(self.X, self.y, sigma=1.0)
 
     def time_sqrt_slope(self, shape, layout):
         fastmom.sqrt_slope(self.X, self.y)
+
+
+class ManyEffects:
+    params = ["C", "F"]
+    param_names = ["layout"]
+
+    def setup(self, layout):
+        self.X, self.y = many_effects(5000, 1000, layout)
+        self.time_lasso(layout)
+
+    def time_lasso(self, layout):
+        fastmom.lasso(self.X, self.y, 0.05)
 
 
 class Sequences:

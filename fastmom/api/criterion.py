@@ -120,15 +120,15 @@ def _best_rival(
     penalty = step_penalty(first.penalty_factor, options, setting.problem(options).size)
     own = residual(coef, intercept)
     estimate = _Estimate(
-        data.sample_weight,
-        order,
-        first.n_blocks,
-        penalty,
-        first.alpha,
-        unit,
-        coef,
-        own,
-        sigma / unit,
+        sample_weight=data.sample_weight,
+        order=order,
+        n_blocks=first.n_blocks,
+        penalty=penalty,
+        alpha=first.alpha,
+        unit=unit,
+        coef=coef,
+        residual=own,
+        sigma=sigma / unit,
     )
     for name in ("sigma_max", "sparsity", "max_outlier_fraction"):
         keywords.pop(name, None)

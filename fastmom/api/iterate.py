@@ -102,7 +102,8 @@ def _iterations(setting: _Run, prox: _OwnProx | None, kept: Array) -> Iterator[I
                 players, pending = refresh(problem, plan, game, players)
             converged = review(game, players.coef[DESCENT], pending) < plan.tol
             round_end += round_length(game, n_iter, plan.max_iter)
-        yield Iteration(n_iter, rows, *_report(setting, game, players, not prox), converged)
+        coef, intercept, sigma, objective = _report(setting, game, players, not prox)
+        yield Iteration(n_iter, rows, coef, intercept, sigma, objective, converged)
         if converged:
             return
 

@@ -26,7 +26,7 @@ from fastmom.kernels.steps import (
     POINT,
     SCRATCH,
     SPARE,
-    STRIDE,
+    STEP_SIZE,
     SYSTEM_SIZE,
     WEIGHTED,
     Block,
@@ -111,11 +111,11 @@ def _factorize(block: Block, memory: Memory) -> None:
     for a in range(size):
         trace += memory.system[a * side + a]
     usual = RHO_SHARE * trace / m if trace > 0.0 else 1.0
-    rho = 1.0 / memory.state[STRIDE] if memory.state[STRIDE] > 0.0 else usual
+    rho = 1.0 / memory.state[STEP_SIZE] if memory.state[STEP_SIZE] > 0.0 else usual
     rho = min(max(rho, usual / RHO_RANGE), usual * RHO_RANGE)
     for a in range(size):
         _invert_line(memory.system, side, a, rho, memory.by_column[SCRATCH])
-    memory.state[STRIDE], memory.state[SYSTEM_SIZE] = 1.0 / rho, size
+    memory.state[STEP_SIZE], memory.state[SYSTEM_SIZE] = 1.0 / rho, size
 
 
 @inlined
@@ -136,7 +136,7 @@ def _solve(memory: Memory, x: Array) -> None:
             unknown[a] = -unknown[a]
         add_lines(rows, m, unknown, x)
         for j in range(m):
-            x[j] *= memory.state[STRIDE]
+            x[j] *= memory.state[STEP_SIZE]
 
 
 @inlined
@@ -153,7 +153,7 @@ def _prepare(block: Block, coef: Array, memory: Memory) -> None:
     axpy(-1.0, dual, point)
     _solve(memory, point)
     for j in range(len(coef)):
-        point[j] += coef[j] + memory.state[STRIDE] * dual[j]
+        point[j] += coef[j] + memory.state[STEP_SIZE] * dual[j]
 
 
 @kernel
@@ -174,10 +174,10 @@ def _balance(block: Block, coef: Array, memory: Memory) -> None:
     """Adjust ρ, unless the block changes from step to step: the residuals are noise then."""
     if _is_stale(memory.by_row[CARRIED_BY_ROW], block.weights):
         return
-    vectors, rho = memory.by_column, 1.0 / memory.state[STRIDE]
+    vectors, rho = memory.by_column, 1.0 / memory.state[STEP_SIZE]
     factor = _rho_factor(coef, vectors[POINT], vectors[CARRIED], vectors[SPARE], rho)
     if factor != 1.0:
-        memory.state[STRIDE] /= factor
+        memory.state[STEP_SIZE] /= factor
         _factorize(block, memory)
 
 
@@ -191,12 +191,12 @@ def admm_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memor
     point, dual = memory.by_column[POINT], memory.by_column[CARRIED]
     for _ in range(2 if memory.state[COUNT] == 0.0 else 1):
         _prepare(block, coef, memory)
-        stride = memory.state[STRIDE]
+        step_size = memory.state[STEP_SIZE]
         copy(dual, memory.by_column[SPARE])
         copy(point, dual)
-        prox(norm, point, stride * level)
+        prox(norm, point, step_size * level)
         for j in range(m):
-            dual[j] = (dual[j] - point[j]) / stride
+            dual[j] = (dual[j] - point[j]) / step_size
         memory.state[COUNT] += 1.0
     if memory.state[COUNT] % BALANCE_EVERY == 0.0:
         _balance(block, coef, memory)

@@ -16,21 +16,21 @@ from fastmom.kernels.norms import L1, Norm, penalty_fits, prox
 from fastmom.kernels.panel import add_column, column_moments, combine_columns, dot_columns
 from fastmom.kernels.prox import shrink
 
-# Each step tries a slightly longer stride than the last, so that one stiff block is forgotten.
-STRIDE_GROWTH = 1.05
-MAX_BACKTRACKS = 64  # each at least halves the stride
+# Each step tries a slightly larger size than the last, so that one stiff block is forgotten.
+STEP_GROWTH = 1.05
+MAX_BACKTRACKS = 64  # each at least halves the step size
 # Momentum from other blocks can diverge. It is dropped if it raises the loss by this factor.
 MOMENTUM_SLACK = 1.01
-# A prox this much shorter than the stride reads off the subgradient of least norm.
+# A prox this much shorter than the step reads off the subgradient of least norm.
 PROBE = 2.0**-7
-STEADY_STEPS = 50  # the subgradient's stride falls as 1/√(1 + steps/STEADY_STEPS)
+STEADY_STEPS = 50  # the subgradient's step size falls as 1/√(1 + steps/STEADY_STEPS)
 
 CACHE_LINE = 64  # bytes
 
 # The rows of `Memory.by_column` and `Memory.by_row`, and the entries of `Memory.state`.
 GRADIENT, POINT, CARRIED, SPARE, SCRATCH = range(5)
 WEIGHTED, CHANGE, CARRIED_BY_ROW = range(3)
-STRIDE, COUNT, SYSTEM_SIZE = range(3)
+STEP_SIZE, COUNT, SYSTEM_SIZE = range(3)
 
 
 class Block(NamedTuple):
@@ -133,21 +133,21 @@ def make_move(block: Block, coef: Array, memory: Memory) -> None:
 
 
 @inlined
-def _stride_holds(block: Block, coef: Array, memory: Memory) -> bool:
-    """Whether the loss is flat enough on the way to POINT for STRIDE, which is cut if not."""
+def _step_is_short(block: Block, coef: Array, memory: Memory) -> bool:
+    """Whether the loss is flat enough on the way to POINT for STEP_SIZE, which is cut if not."""
     squares = predict_move(block, coef, memory)
     curvature = weighted_squares(block.weights, memory.by_row[CHANGE])
-    if not memory.state[STRIDE] * curvature > squares:
+    if not memory.state[STEP_SIZE] * curvature > squares:
         return True
-    memory.state[STRIDE] = min(0.5 * memory.state[STRIDE], squares / curvature)
+    memory.state[STEP_SIZE] = min(0.5 * memory.state[STEP_SIZE], squares / curvature)
     return False
 
 
 @kernel
-def _lengthen_stride(memory: Memory) -> None:
+def _lengthen_step(memory: Memory) -> None:
     """Up to 1, the inverse curvature of a standardised column under weights that sum to 1."""
-    stride = STRIDE_GROWTH * memory.state[STRIDE]
-    memory.state[STRIDE] = stride if 0.0 < stride < 1.0 else 1.0
+    step_size = STEP_GROWTH * memory.state[STEP_SIZE]
+    memory.state[STEP_SIZE] = step_size if 0.0 < step_size < 1.0 else 1.0
 
 
 @reducer
@@ -184,19 +184,19 @@ def _gain_momentum(coef: Array, memory: Memory) -> None:
 def proximal_gradient_step(
     block: Block, norm: Norm, level: float, coef: Array, memory: Memory
 ) -> bool:
-    """coef ← prox(coef − stride·gradient), with backtracking: ISTA, or FISTA if `accelerated`."""
+    """coef ← prox(coef − step·gradient), with backtracking: ISTA, or FISTA if `accelerated`."""
     if not (lengths_match(block, coef, memory) and penalty_fits(norm, len(coef))):
         return False
     if memory.accelerated:
         _extrapolate(block, coef, memory)
     descent_direction(block, memory)
-    _lengthen_stride(memory)
+    _lengthen_step(memory)
     point = memory.by_column[POINT]
     for _ in range(MAX_BACKTRACKS):
         copy(coef, point)
-        axpy(memory.state[STRIDE], memory.by_column[GRADIENT], point)
-        prox(norm, point, memory.state[STRIDE] * level)
-        if _stride_holds(block, coef, memory):
+        axpy(memory.state[STEP_SIZE], memory.by_column[GRADIENT], point)
+        prox(norm, point, memory.state[STEP_SIZE] * level)
+        if _step_is_short(block, coef, memory):
             break
     if memory.accelerated:
         _gain_momentum(coef, memory)
@@ -214,19 +214,19 @@ def _extend_probe(coef: Array, point: Array) -> None:
 
 @inlined
 def subgradient_step(block: Block, norm: Norm, level: float, coef: Array, memory: Memory) -> bool:
-    """A shrinking stride against the subgradient of least norm. Entries stop at exactly zero."""
+    """A shrinking step size against the subgradient of least norm. Entries stop at exactly zero."""
     if not (lengths_match(block, coef, memory) and penalty_fits(norm, len(coef))):
         return False
     descent_direction(block, memory)
-    _lengthen_stride(memory)
+    _lengthen_step(memory)
     point, decay = memory.by_column[POINT], math.sqrt(1.0 + abs(memory.state[COUNT]) / STEADY_STEPS)
     for _ in range(MAX_BACKTRACKS):
-        probe = PROBE * memory.state[STRIDE] / decay
+        probe = PROBE * memory.state[STEP_SIZE] / decay
         copy(coef, point)
         axpy(probe, memory.by_column[GRADIENT], point)
         prox(norm, point, probe * level)
         _extend_probe(coef, point)
-        if _stride_holds(block, coef, memory):
+        if _step_is_short(block, coef, memory):
             break
     memory.state[COUNT] += 1.0
     make_move(block, coef, memory)

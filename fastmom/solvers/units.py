@@ -100,16 +100,16 @@ def to_solution(
     if penalty_given(options):  # as it came, without the rounding of a round trip
         alpha = standard_alpha(response, options, True)
     return Solution(
-        coef,
-        intercept,
-        estimate.sigma * response.scale,
-        outliers,
-        score,
-        scale * response.scale,
-        alpha,
-        recorded_factors(Z, options),
-        estimate.n_blocks,
-        estimate.sparsity,
-        estimate.n_iter,
-        status.OK if estimate.converged else status.NOT_CONVERGED,
+        coef=coef,
+        intercept=intercept,
+        sigma=estimate.sigma * response.scale,
+        outliers=outliers,
+        outlier_score=score,
+        score_scale=scale * response.scale,
+        alpha=alpha,
+        penalty_factor=recorded_factors(Z, options),
+        n_blocks=estimate.n_blocks,
+        sparsity=estimate.sparsity,
+        n_iter=estimate.n_iter,
+        status=status.OK if estimate.converged else status.NOT_CONVERGED,
     )

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastmom import kernels
-from fastmom.kernels.steps import CARRIED, STRIDE
+from fastmom.kernels.steps import CARRIED, STEP_SIZE
 
 LEVEL = 0.05
 STEPS = {
@@ -65,8 +65,10 @@ def test_ista_is_a_prox_step_that_descends(n_cols, n_block, seed):
 
     start, direction, before = coef.copy(), pull(block), objective()
     kernels.proximal_gradient_step(block, l1(n_cols), LEVEL, coef, memory)
-    stride = memory.state[STRIDE]
-    np.testing.assert_allclose(coef, shrink(start + stride * direction, stride * LEVEL), atol=1e-12)
+    step_size = memory.state[STEP_SIZE]
+    np.testing.assert_allclose(
+        coef, shrink(start + step_size * direction, step_size * LEVEL), atol=1e-12
+    )
     assert objective() < before
 
 
@@ -75,7 +77,7 @@ def test_ista_is_a_prox_step_that_descends(n_cols, n_block, seed):
 def test_admm_solves_the_full_system_through_the_smaller_one(n_cols, n_block, seed):
     block, y, coef, memory = problem("admm", n_cols, n_block, seed)
     kernels.admm_step(block, l1(n_cols), LEVEL, coef, memory)
-    rho, dual = 1 / memory.state[STRIDE], memory.by_column[CARRIED].copy()
+    rho, dual = 1 / memory.state[STEP_SIZE], memory.by_column[CARRIED].copy()
     weighted = block.columns * block.weights
     system = weighted @ block.columns.T + rho * np.eye(n_cols)
     dense = np.linalg.solve(system, weighted @ y + rho * coef - dual)

@@ -83,7 +83,7 @@ def test_gap_is_closed(name, design, layout, n, d, share):
 @pytest.mark.parametrize(
     ("n", "d", "density", "share"),
     [(600, 1500, 1, 0.01), (5000, 40, 1, 0.01), (300, 900, 0.02, 0.02), (4000, 9000, 0.002, 0.03)],
-    ids=["packed", "streamed", "sparse", "too large for a Gram matrix"],
+    ids=["panel", "streamed", "sparse", "too large for a Gram matrix"],
 )
 def test_every_form_of_working_set(name, n, d, density, share):
     rng = np.random.default_rng(0)
@@ -103,6 +103,36 @@ def test_path_closes_the_gap_where_it_saves_passes(layout, n, d):
     path = fastmom.path(LAYOUTS[layout](X), y, np.geomspace(2, 0.002, 120))
     for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts):
         assert relative_gap(X, y, coef, intercept, np.full(d, alpha)) < 1.1e-6
+
+
+@pytest.mark.parametrize("name", ["lasso", "slope"])
+def test_a_path_that_screens_by_rounded_columns_closes_the_gap(name):
+    """Wild cells leave the rest of their columns few digits, and weights scale the rows."""
+    (X, y), counts = regression(150, 1000), np.arange(150) % 3 + 1
+    X[np.arange(0, 150, 5), np.arange(0, 60, 2)] = 1e5
+    weights = np.linspace(1, 0.7 if name == "slope" else 1, 1000)
+    keywords = {"penalty_weights": weights} if name == "slope" else {}
+    alphas = np.geomspace(2, 0.05, 20)
+    path = fastmom.path(X, y, alphas, estimator=name, sample_weight=counts, **keywords)
+    X, y = X.repeat(counts, axis=0), y.repeat(counts)
+    for alpha, coef, intercept in zip(alphas, path.coefs, path.intercepts):
+        assert relative_gap(X, y, coef, intercept, alpha * weights) < 1.1e-6
+
+
+@pytest.mark.parametrize("name", NAMES[:2])
+@pytest.mark.parametrize("case", ["plain", "positive", "weighted", "collinear", "duplicated"])
+def test_many_effects_in_a_tall_design(name, case):
+    """Newton steps on rounded columns, and the way back from them where they stall."""
+    rng, n, d = np.random.default_rng(0), 3000, 600
+    X, counts = rng.normal(3, 1, (n, d)), 1 + np.arange(n) % 2 * (case == "weighted")
+    X[:, 300:] += 30 * X[:, :300] * (case == "collinear")
+    X[:, 500:] = X[:, :100] if case == "duplicated" else X[:, 500:]
+    y, positive = X[:, :400] @ rng.normal(size=400) + rng.normal(size=n), case == "positive"
+    fit = getattr(fastmom, name)(X, y, 0.01, positive=positive, sample_weight=counts)
+    alpha = 0.01 * (fit.sigma if "sqrt" in name else 1)
+    X, y = X.repeat(counts, axis=0), y.repeat(counts)
+    assert fit.converged and fit.sigma == pytest.approx(np.std(y - X @ fit.coef))
+    assert group_gap(X, y, fit.coef, fit.intercept, alpha, np.arange(d), positive) < 3e-6
 
 
 def test_slope_near_least_squares_on_a_square_design():

@@ -12,7 +12,8 @@ for (tol in as.numeric(args[-(1:4)])) {
   seconds <- Inf
   for (run in 1:2) {
     start <- Sys.time()
-    fit <- glmnet(X, y, lambda = alphas, thresh = tol, intercept = FALSE, standardize = FALSE)
+    fit <- glmnet(X, y, lambda = alphas, intercept = FALSE, standardize = FALSE,
+                  control = list(thresh = tol))
     seconds <- min(seconds, as.numeric(Sys.time() - start, units = "secs"))
   }
   results <- c(results, seconds, as.matrix(fit$beta))

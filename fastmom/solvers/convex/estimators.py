@@ -50,7 +50,8 @@ def unchecked_columns(design: Design, y: Array, options: Options) -> tuple[Colum
     """`convex_columns` without a pass over X, and whether they can be used.
 
     The solver's own first pass then finds any entry that is out of range, provided that it reads
-    every row. It skips those whose residual is 0.
+    every row. It skips those whose residual is 0. The pass saved is a third of an easy Lasso's
+    time: see the benchmark `Convex.time_lasso`.
     """
     centered, weights = options.fit_intercept, options.sample_weight
     usable = penalty_given(options) and not is_sparse(design.Z)
@@ -113,21 +114,20 @@ def solve_convex(columns: Columns, y: Array, options: Options) -> Solution:
     best = lepski_choice(grid, path.coefs, sigmas, size)
     coef, sigma = path.coefs[best], sigmas[best]
     if best != len(grid) - 1 or not path.has_residual:
-        sigma = math.sqrt(
-            update_residual(problem, picked(coef, problem.terms.penalty.columns).copy()) / n
-        )
+        by_position = picked(coef, problem.terms.penalty.columns).copy()
+        sigma = math.sqrt(update_residual(problem, by_position) / n)
     alpha = alphas[best] * (sigma if scaled and not root else 1.0)
     estimate = Estimate(
-        coef,
-        -dot(coef, problem.means),
-        problem.rows.residual,
-        sigma,
-        max(sigma, tol * problem.terms.y_length / math.sqrt(n)) if scaled else sigma,
-        1.0 if ranked else alpha,
-        1,
-        options.sparsity if given or ranked else grid[best],
-        n_iter,
-        converged,
+        coef=coef,
+        intercept=-dot(coef, problem.means),
+        residual=problem.rows.residual,
+        sigma=sigma,
+        score_scale=max(sigma, tol * problem.terms.y_length / math.sqrt(n)) if scaled else sigma,
+        alpha=1.0 if ranked else alpha,
+        n_blocks=1,
+        sparsity=options.sparsity if given or ranked else grid[best],
+        n_iter=n_iter,
+        converged=converged,
     )
     solution = to_solution(Z, response, options, root or ranked, estimate)
     if ranked and not (root or given):  # SLOPE's weights are the theory's, and σ joins the factors

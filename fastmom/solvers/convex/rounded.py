@@ -141,7 +141,7 @@ def newton_step(
     The penalty's level is `unit`, times ‖r‖ with `root`.
 
     With many effects in a tall X this is three times as fast as descent on a panel: see the
-    benchmark `Convex.time_many_effects`.
+    benchmark `ManyEffects`.
     """
     (norm, _, factors), lengths = problem.terms.penalty, problem.terms.lengths
     change, first, sweep = np.zeros(len(copy.roots), np.float32), 0.0, 0  # of the fit

@@ -28,16 +28,16 @@ def start_for(columns: Columns, response: Response, options: Options) -> Start:
 def conclude(Z: Matrix, response: Response, options: Options, plan: Plan, fit: Outcome) -> Solution:
     loss = plan.loss
     estimate = Estimate(
-        fit.coef,
-        fit.intercept,
-        fit.residual,
-        min(fit.noise, loss.sigma_max),
-        fit.noise,
-        loss.alpha,
-        plan.blocks.n_blocks,
-        options.sparsity if penalty_given(options) or options.ranked else plan.sparsity,
-        fit.n_iter,
-        fit.converged,
+        coef=fit.coef,
+        intercept=fit.intercept,
+        residual=fit.residual,
+        sigma=min(fit.noise, loss.sigma_max),
+        score_scale=fit.noise,
+        alpha=loss.alpha,
+        n_blocks=plan.blocks.n_blocks,
+        sparsity=options.sparsity if penalty_given(options) or options.ranked else plan.sparsity,
+        n_iter=fit.n_iter,
+        converged=fit.converged,
     )
     return to_solution(Z, response, options, loss.root, estimate)
 

@@ -85,19 +85,19 @@ def new_game(blocks: Blocks, rows: Rows, residual: Array) -> Game:
     sigma_range = np.zeros((2, 2))
     sigma_range[DESCENT, CEILING] = sigma_range[ASCENT, CEILING] = math.inf
     return Game(
-        Blocks(count, window, shuffled, blocks.average, blocks.seed),
-        Rows(order.copy(), starts, pinned, sample_weight),
-        total * total / squares,
-        np.full(1, blocks.seed, np.uint64),
-        np.empty((5, count)),
-        np.zeros(n, np.bool_),
-        depth,
-        reviewed,
-        residuals,
-        weights,
-        np.full(2, math.inf),
-        rates,
-        sigma_range,
+        blocks=Blocks(count, window, shuffled, blocks.average, blocks.seed),
+        rows=Rows(order.copy(), starts, pinned, sample_weight),
+        size=total * total / squares,
+        random=np.full(1, blocks.seed, np.uint64),
+        by_block=np.empty((5, count)),
+        central=np.zeros(n, np.bool_),
+        depth=depth,
+        reviewed=reviewed,
+        residual=residuals,
+        weights=weights,
+        variance=np.full(2, math.inf),
+        rate=rates,
+        sigma_range=sigma_range,
     )
 
 

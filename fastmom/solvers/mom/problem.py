@@ -83,16 +83,16 @@ def new_problem(start: Start, response: Response, options: Options) -> Problem:
     for j in range(0 if len(options.coef_init) else Z.n_cols):
         coef[j] = max(start.coef[j], 0.0) if options.positive else start.coef[j]
     return Problem(
-        rescaled(start.design, Z.center, inv_scale),
-        options.fit_intercept,
-        penalty,
-        size,
-        coef,
-        response.values,
-        frozen(relative_weights(options.sample_weight)),
-        options.blocks,
-        start.unfit,
-        start.leverage,
+        design=rescaled(start.design, Z.center, inv_scale),
+        fit_intercept=options.fit_intercept,
+        penalty=penalty,
+        size=size,
+        start=coef,
+        y=response.values,
+        sample_weight=frozen(relative_weights(options.sample_weight)),
+        labels=options.blocks,
+        unfit=start.unfit,
+        leverage=start.leverage,
     )
 
 
@@ -115,14 +115,14 @@ def pilot_problem(problem: Problem, seed: int) -> Problem:
     for k in range(count):
         leverage[k] = problem.leverage[rows[k]] * n / count
     return Problem(
-        rescaled(design, Z.center, Z.inv_scale),
-        problem.fit_intercept,
-        problem.penalty,
-        problem.size * count // n,
-        problem.start,
-        picked(problem.y, rows).copy(),
-        picked(problem.sample_weight, rows),
-        picked(problem.labels, rows),
-        picked(problem.unfit, rows).copy(),
-        leverage,
+        design=rescaled(design, Z.center, Z.inv_scale),
+        fit_intercept=problem.fit_intercept,
+        penalty=problem.penalty,
+        size=problem.size * count // n,
+        start=problem.start,
+        y=picked(problem.y, rows).copy(),
+        sample_weight=picked(problem.sample_weight, rows),
+        labels=picked(problem.labels, rows),
+        unfit=picked(problem.unfit, rows).copy(),
+        leverage=leverage,
     )
