@@ -29,13 +29,13 @@ def test_nearly_as_good_as_a_fit_on_the_clean_rows(kind, noise, fraction, bound)
     ratio, sigma_ratio, _ = against_clean_fit(
         kind, (1000, 500, 10), fraction, noise, 3, sparsity=10
     )
-    assert ratio <= bound
+    assert ratio.max() <= bound
     assert sigma_ratio == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.parametrize("kind", CONTAMINATED)
 def test_a_quarter_of_gross_rows_needs_no_argument(kind):
-    assert against_clean_fit(kind, (1000, 500, 10), 0.25, 1.0, 3)[0] < 2
+    assert against_clean_fit(kind, (1000, 500, 10), 0.25, 1.0, 3)[0].max() < 2
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -67,7 +67,7 @@ def test_a_path_keeps_the_robust_start_at_every_penalty(kind, name):
 
 
 def test_a_tight_group_of_ordinary_size_is_no_trap():
-    assert against_clean_fit("cluster", (500, 20, 5), 0.1, 1.0, 3, sparsity=5)[0] < 2
+    assert against_clean_fit("cluster", (500, 20, 5), 0.1, 1.0, 3, sparsity=5)[0].max() < 2
 
 
 @pytest.mark.parametrize("n", [200, 1000])
@@ -85,7 +85,7 @@ def test_a_crowd_with_an_ordinary_norm_is_no_trap(copies, fraction, n):
         fit = fastmom.mom_sqrt_lasso(X, y, sparsity=10)
         clean = fastmom.sqrt_lasso(X[~bad], y[~bad], sparsity=10)
         ratios.append(error(fit, coef) / error(clean, coef))
-    assert np.median(ratios) < 2
+    assert max(ratios) < 2
 
 
 def test_the_levels_of_a_factor_are_not_taken_for_bad_crowds():

@@ -27,7 +27,7 @@ def with_noise(problem, noise):
 
 
 def against_clean_fit(kind, shape, fraction, noise, n_seeds, **keywords):
-    """The medians of the ratios of errors, of the ratios of σ, and of the seconds taken."""
+    """For each seed, the ratio of errors, the ratio of σ and the seconds taken; as three rows."""
     results = []
     for seed in range(n_seeds):
         X, y, coef, _, bad = with_noise(scenarios.make(kind, *shape, fraction, seed), noise)
@@ -36,14 +36,14 @@ def against_clean_fit(kind, shape, fraction, noise, n_seeds, **keywords):
         seconds = time.perf_counter() - start
         errors = [np.linalg.norm(each.coef - coef) for each in (fit, clean)]
         results.append((errors[0] / errors[1], fit.sigma / clean.sigma, seconds))
-    return np.median(results, axis=0)
+    return np.transpose(results)
 
 
 def report(label, keywords, shapes=SHAPES, kinds=scenarios.KINDS, fraction=0.1, noises=(1.0,)):
     """`keywords` maps (n, d, s) to those of the estimator."""
     errors, sigmas, seconds = np.transpose(
         [
-            against_clean_fit(kind, shape, fraction, noise, SEEDS, **keywords(*shape))
+            np.median(against_clean_fit(kind, shape, fraction, noise, SEEDS, **keywords(*shape)), 1)
             for shape in shapes
             for kind in kinds
             for noise in noises

@@ -25,6 +25,7 @@ RUN = 1024  # terms that are summed in float32
 ERROR = 2.6
 RESOLUTION = 1.0 / LEVELS  # a step on the copy is wrong by about this share of its length
 SLOW = 0.8  # sweeps that shrink their moves by less than this are crawling along collinear columns
+MAX_SWEEPS = math.ceil(math.log(RESOLUTION, SLOW)) + 1
 _MAGNITUDE = 2**63 - 1  # the bits of a float64 without its sign
 
 
@@ -144,23 +145,24 @@ def newton_step(
     benchmark `ManyEffects`.
     """
     (norm, _, factors), lengths = problem.terms.penalty, problem.terms.lengths
-    change, first, sweep = np.zeros(len(copy.roots), np.float32), 0.0, 0  # of the fit
-    while not problem.design.stop[0]:
-        squares, level = 0.0, unit * math.sqrt(rss) if root else unit
-        for p, size in enumerate(copy.units):
-            if size and (coef[p] or sweep % 2 == 0):
-                curvature = lengths[p] ** 2
-                slope = gradient[p] - size * _dot(copy.entries[p], change)
-                value = shrink(coef[p] * curvature + slope, level * factors[p]) / curvature
-                value = max(value, 0.0) if norm.n_positive else value
-                if delta := value - coef[p]:
-                    _add(size * delta, copy.entries[p], change)
-                    squares += curvature * delta * delta
-                    coef[p], rss = value, rss - delta * (2.0 * slope - curvature * delta)
+    change, first, fall = np.zeros(len(copy.roots), np.float32), 0.0, 0.0  # of the fit, and of rss
+    for sweep in range(MAX_SWEEPS):
+        squares, level = 0.0, unit * math.sqrt(max(rss - fall, 0.0)) if root else unit
+        for p in range(len(coef)):
+            if copy.units[p] == 0.0 or (coef[p] == 0.0 and sweep % 2):
+                continue
+            curvature = lengths[p] ** 2
+            slope = gradient[p] - copy.units[p] * _dot(copy.entries[p], change)
+            value = shrink(coef[p] * curvature + slope, level * factors[p]) / curvature
+            delta = (max(value, 0.0) if norm.n_positive else value) - coef[p]
+            if delta != 0.0:
+                _add(copy.units[p] * delta, copy.entries[p], change)
+                coef[p] += delta
+                squares += curvature * delta * delta
+                fall += delta * (2.0 * slope - curvature * delta)
         move, first = math.sqrt(squares), first or math.sqrt(squares)
         if move <= max(reduction, RESOLUTION) * first:
             return True
-        if not move <= first * SLOW**sweep:
+        if problem.design.stop[0] or not move <= first * SLOW**sweep:
             break
-        sweep += 1
     return False
