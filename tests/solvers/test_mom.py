@@ -16,6 +16,7 @@ from fastmom.solvers.mom.losses import C, Loss, handicap
 from fastmom.solvers.options import SOLVERS
 
 ESTIMATORS = [fastmom.mom_lasso, fastmom.mom_sqrt_lasso]
+QUICK = SOLVERS[:4]  # the subgradient's steps shrink, so it needs too many to reach five digits
 
 
 def by_cvxpy(X, y, root, penalty, positive=False):
@@ -61,7 +62,7 @@ def test_one_block_is_exact_for_every_norm(norm, positive):
     keywords.update(penalty_factor=factor, positive=positive)
     for root, estimator in enumerate(ESTIMATORS):
         coef, _ = by_cvxpy(X, y, root, lambda b: 0.1 * value(cp.multiply(factor, b)), positive)
-        for solver in SOLVERS[:4]:
+        for solver in QUICK:
             fit = estimator(X, y, 0.1, 1, solver=solver, **keywords)
             np.testing.assert_allclose(fit.coef, coef, atol=2e-5)
 
@@ -116,6 +117,6 @@ def test_sparse_columns_give_the_dense_result(shape, fit_intercept):
     X = rng.normal(3, 1, shape) * (rng.random(shape) < np.linspace(0, 1, shape[1]))
     y = X[:, 1::3].sum(axis=1) + rng.normal(size=len(X))
     expected = Lasso(0.2, fit_intercept=fit_intercept, tol=1e-12, max_iter=10**6).fit(X, y).coef_
-    for solver in SOLVERS[:4]:
+    for solver in QUICK:
         fit = fastmom.mom_lasso(csc_array(X), y, 0.2, 1, solver, fit_intercept=fit_intercept)
         np.testing.assert_allclose(fit.coef, expected, atol=1e-5)
