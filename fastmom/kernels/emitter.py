@@ -15,7 +15,7 @@ INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class Buffer(NamedTuple):
-    """An array argument: its Numba type, and its fields (`data`, `shape`, `strides`)."""
+    """An array argument, taken as flat: its Numba type, and its fields (`data`, `shape`, `strides`)."""
 
     kind: Any
     fields: Any
@@ -23,7 +23,9 @@ class Buffer(NamedTuple):
 
 def _is_supported(kind: Any) -> bool:
     if isinstance(kind, types.Array):
-        return kind.ndim == 1 and isinstance(kind.dtype, types.Float | types.Integer)
+        return (kind.ndim == 1 or kind.layout == "C") and isinstance(
+            kind.dtype, types.Float | types.Integer
+        )
     return isinstance(kind, types.Integer)
 
 
@@ -62,7 +64,8 @@ class Emitter:
 
     def unpack(self, kind: Any, value: Value) -> Any:
         if isinstance(kind, types.Array):
-            return Buffer(kind, self.context.make_array(kind)(self.context, self.builder, value))
+            fields = self.context.make_array(kind)(self.context, self.builder, value)
+            return Buffer(kind.copy(ndim=1), fields)
         return self.context.cast(self.builder, value, kind, types.int64)
 
     def constant(self, element: Any, values: Iterable[int]) -> Value:

@@ -45,32 +45,6 @@ def copy(x: Array, out: Array) -> None:
         out[i] = x[i]
 
 
-@reducer
-def add_products(left: Array, right: Array, length: int, skew: int, out: Array) -> None:
-    """out[a, b] += left[a, :length]·right[b, :length], at least wherever b ≤ a + skew.
-
-    Tiles of 4×4 sums stay in registers. Edge tiles repeat a row rather than take a second path.
-    """
-    last_a, last_b = len(left) - 1, len(right) - 1
-    for a in range(0, last_a + 1, 4):
-        l0, l1 = left[a], left[min(a + 1, last_a)]
-        l2, l3 = left[min(a + 2, last_a)], left[min(a + 3, last_a)]
-        for b in range(0, min(last_b + 1, a + skew + 4), 4):
-            r0, r1 = right[b], right[min(b + 1, last_b)]
-            r2, r3 = right[min(b + 2, last_b)], right[min(b + 3, last_b)]
-            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0
-            for i in range(length):
-                w, x, y, z = r0[i], r1[i], r2[i], r3[i]
-                s0, s1, s2, s3 = s0 + l0[i] * w, s1 + l0[i] * x, s2 + l0[i] * y, s3 + l0[i] * z
-                t0, t1, t2, t3 = t0 + l1[i] * w, t1 + l1[i] * x, t2 + l1[i] * y, t3 + l1[i] * z
-                u0, u1, u2, u3 = u0 + l2[i] * w, u1 + l2[i] * x, u2 + l2[i] * y, u3 + l2[i] * z
-                v0, v1, v2, v3 = v0 + l3[i] * w, v1 + l3[i] * x, v2 + l3[i] * y, v3 + l3[i] * z
-            tile = (s0, s1, s2, s3, t0, t1, t2, t3, u0, u1, u2, u3, v0, v1, v2, v3)
-            for p in range(min(4, last_a + 1 - a)):
-                for q in range(min(4, last_b + 1 - b)):
-                    out[a + p, b + q] += tile[4 * p + q]
-
-
 @kernel
 def forward_solve(factor: Array, x: Array) -> None:
     """x ← L⁻¹x, with L the leading `len(x)` rows of the lower-triangular `factor`."""

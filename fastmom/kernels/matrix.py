@@ -14,7 +14,7 @@ from fastmom.kernels.prefetch import prefetch
 from fastmom.kernels.random import GAMMA, scramble
 
 BY_ROW, BY_COLUMN, SPARSE = range(3)
-GATHER_BAND = 16  # rows of a row-major X whose cache lines stay alive from column to column
+PREFETCH_ROWS = 8
 CACHED_ENTRIES = 2**17  # an X this small stays in the second-level cache: no need to prefetch
 
 
@@ -42,7 +42,7 @@ readers_of = READERS.table
 @kernel
 def precision_of(Z: Matrix) -> float:
     """The relative rounding of X. Of the types that are read in place, only float32 has 4 bytes."""
-    return float(np.finfo(np.float32).eps if Z.values.shape[1] == 4 else np.finfo(np.float64).eps)
+    return 2.0**-23 if Z.values.shape[1] == 4 else 2.0**-52
 
 
 @READERS.add(0, _OUT)
@@ -109,64 +109,75 @@ def _next_used(v: Array, i: int, end: int) -> tuple[float, int]:
     return 0.0, end - 1
 
 
-@READERS.add(_IN, 0, 0, False, _OUT)
+@READERS.add(_IN, 0, 0, _OUT, _OUT)
 @reducer
 def correlate_tile(
-    values: Array, Z: Matrix, v: Array, top: int, left: int, squared: bool, out: Array
+    values: Array, Z: Matrix, v: Array, top: int, left: int, sums: Array, squares: Array
 ) -> None:
-    """out[j] = Σᵢ v[i]·Z[top + i, left + j], or with Z squared.
+    """sums[j] = Σᵢ v[i]·Z[top + i, left + j]; `squares`, unless it is empty, with Z squared.
 
     Dense lines from distant places are read at once: one stream does not use the memory's speed.
     """
-    n, d, height, width = Z.n_rows, Z.n_cols, len(v), len(out)
-    center, inv_scale = Z.center[left:], Z.inv_scale[left:]
-    quad = 1.0 * squared  # p·(lin + quad·p) is p or p², and compiles one loop for both
-    lin = 1.0 - quad
     if Z.layout == BY_ROW:
-        out[:] = 0.0
-        tile, quarter = values[top * d + left :], (height + 3) // 4
-        e0, e1, e2 = quarter, min(2 * quarter, height), min(3 * quarter, height)
-        i0, i1, i2, i3 = -1, e0 - 1, e1 - 1, e2 - 1
-        while True:
-            (a0, i0), (a1, i1) = _next_used(v, i0 + 1, e0), _next_used(v, i1 + 1, e1)
-            (a2, i2), (a3, i3) = _next_used(v, i2 + 1, e2), _next_used(v, i3 + 1, height)
-            if not (a0 or a1 or a2 or a3):
-                break
-            x0, x1, x2, x3 = tile[i0 * d :], tile[i1 * d :], tile[i2 * d :], tile[i3 * d :]
-            for j in range(width):
-                c, s = center[j], inv_scale[j]
-                p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
-                total = a0 * p * (lin + quad * p) + a1 * q * (lin + quad * q)
-                out[j] += total + a2 * r * (lin + quad * r) + a3 * t * (lin + quad * t)
+        _correlate_rows(values[top * Z.n_cols + left :], Z, v, left, sums, squares)
     elif Z.layout == BY_COLUMN:
-        half = (width + 1) // 2
+        n, half = Z.n_rows, (len(sums) + 1) // 2
         for j in range(half):
-            k = min(j + half, width - 1)
+            k = min(j + half, len(sums) - 1)
             x, w = values[(left + j) * n + top :], values[(left + k) * n + top :]
-            first = second = 0.0
-            for i in range(height):
-                p, q = (x[i] - center[j]) * inv_scale[j], (w[i] - center[k]) * inv_scale[k]
-                first += v[i] * p * (lin + quad * p)
-                second += v[i] * q * (lin + quad * q)
-            out[j], out[k] = first, second
-    else:
-        _correlate_sparse(values, Z, v, total_of(v), top, left, quad, out)
-
-
-@kernel
-def _correlate_sparse(
-    values: Array, Z: Matrix, v: Array, v_sum: float, top: int, left: int, quad: float, out: Array
-) -> None:
-    for j in range(len(out)):
-        k, total = left + j, 0.0
-        shift, scale = stored_shift(Z, k), Z.inv_scale[k]
-        zero = (shift - Z.center[k]) * scale
-        for e in range(_first_entry(Z, k, top), _first_entry(Z, k, top + len(v))):
-            p = (values[np.uint64(e)] - shift) * scale
-            total += (
-                v[np.uint64(Z.indices[np.uint64(e)] - top)] * p * (p + 2.0 * zero if quad else 1.0)
+            c, s, b, t = (
+                Z.center[left + j],
+                Z.inv_scale[left + j],
+                Z.center[left + k],
+                Z.inv_scale[left + k],
             )
-        out[j] = total + v_sum * (zero * zero if quad else zero)
+            first = second = 0.0
+            for i in range(len(v)):
+                first, second = first + v[i] * ((x[i] - c) * s), second + v[i] * ((w[i] - b) * t)
+            sums[j], sums[k], first, second = first, second, 0.0, 0.0
+            if len(squares):
+                for i in range(len(v)):
+                    p, q = (x[i] - c) * s, (w[i] - b) * t
+                    first, second = first + v[i] * p * p, second + v[i] * q * q
+                squares[j], squares[k] = first, second
+    else:
+        v_sum = total_of(v)
+        for j in range(len(sums)):
+            k, first, second = left + j, 0.0, 0.0
+            shift, scale = stored_shift(Z, k), Z.inv_scale[k]
+            for e in range(_first_entry(Z, k, top), _first_entry(Z, k, top + len(v))):
+                p = (values[np.uint64(e)] - shift) * scale
+                term = v[np.uint64(Z.indices[np.uint64(e)] - top)] * p
+                first, second = first + term, second + term * p
+            zero = (shift - Z.center[k]) * scale
+            sums[j] = first + v_sum * zero
+            if len(squares):
+                squares[j] = second + zero * (first + sums[j])
+
+
+@reducer
+def _correlate_rows(
+    tile: Array, Z: Matrix, v: Array, left: int, sums: Array, squares: Array
+) -> None:
+    d, height, quarter = Z.n_cols, len(v), (len(v) + 3) // 4
+    center, inv_scale = Z.center[left:], Z.inv_scale[left:]
+    e0, e1, e2 = quarter, min(2 * quarter, height), min(3 * quarter, height)
+    i0, i1, i2, i3 = -1, e0 - 1, e1 - 1, e2 - 1
+    sums[:], squares[:] = 0.0, 0.0
+    while True:
+        (a0, i0), (a1, i1) = _next_used(v, i0 + 1, e0), _next_used(v, i1 + 1, e1)
+        (a2, i2), (a3, i3) = _next_used(v, i2 + 1, e2), _next_used(v, i3 + 1, height)
+        if not (a0 or a1 or a2 or a3):
+            break
+        x0, x1, x2, x3 = tile[i0 * d :], tile[i1 * d :], tile[i2 * d :], tile[i3 * d :]
+        for j in range(len(sums)):
+            c, s = center[j], inv_scale[j]
+            p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
+            sums[j] += a0 * p + a1 * q + a2 * r + a3 * t
+        for j in range(len(squares)):
+            c, s = center[j], inv_scale[j]
+            p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
+            squares[j] += a0 * p * p + a1 * q * q + a2 * r * r + a3 * t * t
 
 
 @kernel
@@ -248,25 +259,37 @@ def gather(values: Array, Z: Matrix, rows: Array, columns: Array, out: Array) ->
                 if rows[i] == Z.indices[e]:
                     line[i] = (values[e] - Z.center[j]) * Z.inv_scale[j]
         return
-    row_step, column_step = (Z.n_cols, 1) if Z.layout == BY_ROW else (1, Z.n_rows)
-    band = GATHER_BAND if Z.layout == BY_ROW else max(height, 1)
-    for start in range(0, height, band):
-        some = rows[start : start + band]
-        ahead = rows[min(start + band, height - len(some)) :]
+    if Z.layout == BY_COLUMN:
+        stretch = height > 0 and rows[-1] - rows[0] == height - 1
         for k in range(len(columns)):
-            j, line = columns[k], out[k, start:]
-            x, c, s = values[j * column_step :], Z.center[j], Z.inv_scale[j]
-            if row_step == 1 and some[-1] - some[0] == len(some) - 1:  # one stretch of memory
-                x = x[some[0] :]
-                for i in range(len(some)):
-                    line[i] = (x[i] - c) * s
-            elif len(values) <= CACHED_ENTRIES:
-                for i in range(len(some)):
-                    line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
-            else:
-                for i in range(len(some)):
-                    line[i] = (x[np.uint64(some[i] * row_step)] - c) * s
-                    prefetch(x, ahead[i] * row_step)
+            j, line = columns[k], out[k]
+            x, c, s = (
+                values[j * Z.n_rows + (rows[0] if stretch else 0) :],
+                Z.center[j],
+                Z.inv_scale[j],
+            )
+            for i in range(height if stretch else 0):
+                line[i] = (x[i] - c) * s
+            for i in range(0 if stretch else height):
+                line[i] = (x[np.uint64(rows[i])] - c) * s
+        return
+    d, last, cached = Z.n_cols, height - 1, len(values) <= CACHED_ENTRIES
+    for i in range(0, height, 4):  # the last four may repeat a row
+        i1, i2, i3 = (
+            np.uint64(min(i + 1, last)),
+            np.uint64(min(i + 2, last)),
+            np.uint64(min(i + 3, last)),
+        )
+        x0, x1 = values[rows[i] * d :], values[rows[i1] * d :]
+        x2, x3 = values[rows[i2] * d :], values[rows[i3] * d :]
+        for ahead in range(i + PREFETCH_ROWS, 0 if cached else min(i + PREFETCH_ROWS + 4, height)):
+            for k in range(0, len(columns), 1 + 4 * len(columns) // d):
+                prefetch(values, rows[ahead] * d + columns[k])
+        for k in range(len(columns)):
+            j, line = np.uint64(columns[k]), out[k]
+            c, s = Z.center[j], Z.inv_scale[j]
+            p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
+            line[np.uint64(i)], line[i1], line[i2], line[i3] = p, q, r, t
 
 
 @kernel

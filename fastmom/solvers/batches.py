@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, frozen, linked, routine
-from fastmom.kernels.linalg import add_products, dot
+from fastmom.kernels.gemm import add_products
+from fastmom.kernels.linalg import dot
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.selection import select
 from fastmom.kernels.sorting import argsort

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import SERIAL, Array, frozen, kernel, linked, raw_bytes, routine, threaded
+from fastmom.jit import SERIAL, Array, frozen, kernel, linked, raw_bytes, reducer, routine, threaded
 from fastmom.jit.records import replaced
-from fastmom.kernels.linalg import add_products, axpy
+from fastmom.kernels.gemm import TILE_ROWS, add_combinations, add_products, padded
+from fastmom.kernels.linalg import axpy
 from fastmom.kernels.matrix import (
     BY_COLUMN,
     BY_ROW,
@@ -25,7 +26,12 @@ from fastmom.kernels.matrix import (
     gather,
     readers_of,
 )
-from fastmom.kernels.products import add_lines
+from fastmom.solvers.sparse_products import (
+    add_sparse_gram,
+    compressed_rows,
+    is_thin,
+    sparse_leverage,
+)
 
 MAX_BANDS = 16  # bounds the memory of partial sums
 BAND_ROWS = 4096  # rows that make a task worth handing to a thread
@@ -87,22 +93,29 @@ def _n_bands(Z: Matrix) -> int:
 
 
 @threaded
-def _correlate_tile(task: int, Z: Matrix, v: Array, squared: bool, partial: Array) -> None:
+def _correlate_tile(task: int, Z: Matrix, v: Array, partial: Array) -> None:
     band, left = task % len(partial), task // len(partial) * STRIP_COLUMNS
     top, bottom = band * Z.n_rows // len(partial), (band + 1) * Z.n_rows // len(partial)
-    correlate_tile(Z, v[top:bottom], top, left, squared, partial[band, left : left + STRIP_COLUMNS])
+    right = min(left + STRIP_COLUMNS, Z.n_cols)
+    sums, squares = partial[band, left:right], partial[band, Z.n_cols + left : Z.n_cols + right]
+    correlate_tile(Z, v[top:bottom], top, left, sums, squares)
 
 
 @linked
 @routine
-def correlate(design: Design, v: Array, squared: bool) -> Array:
-    """Zᵀv; with `squared`, the sums of squares of the columns under the row weights v."""
-    Z, partial = design.Z, np.empty((_n_bands(design.Z), design.Z.n_cols))
-    count = len(partial) * -(-Z.n_cols // STRIP_COLUMNS)
-    _correlate_tile(design.threads, count, Z, frozen(v), squared, partial)
+def column_sums(design: Design, v: Array, squared: bool) -> Array:
+    """Zᵀv for a read-only v. With `squared`, the same for Z squared follows it."""
+    Z, partial = design.Z, np.empty((_n_bands(design.Z), (1 + squared) * design.Z.n_cols))
+    _correlate_tile(design.threads, len(partial) * -(-Z.n_cols // STRIP_COLUMNS), Z, v, partial)
     for band in range(1, len(partial)):
         axpy(1.0, partial[band], partial[0])
     return partial[0]
+
+
+@routine
+def correlate(design: Design, v: Array, squared: bool) -> Array:
+    """Zᵀv; with `squared`, the sums of squares of the columns under the row weights v."""
+    return column_sums(design, frozen(v), squared)[-design.Z.n_cols :]
 
 
 @threaded
@@ -131,36 +144,44 @@ def _gram_band(
     panels: Array,
     partial: Array,
 ) -> None:
-    Z, stop, rows, panel, out = design.Z, design.stop, indices[band], panels[band], partial[band]
+    Z, stop, rows, panel, out = (
+        design.Z,
+        design.stop,
+        indices[band],
+        panels[band, : len(columns) + 2],
+        partial[band],
+    )
     top, bottom = band * Z.n_rows // len(partial), (band + 1) * Z.n_rows // len(partial)
     m, i = len(columns), top
     root = panel[m + 1]
     while i < bottom and not stop[0]:
         count, weighted = 0, False
-        while i < bottom and count < len(rows):
-            rows[count], root[count] = i, weights[i]
-            weighted |= (weights[i] != 0.0) & (weights[i] != 1.0)
-            count += weights[i] != 0.0
-            i += 1
+        while i < bottom and count < PANEL_ROWS:
+            weight, at = weights[np.uint64(i)], np.uint64(count)
+            rows[at], root[at] = i, weight
+            weighted |= (weight != 0.0) & (weight != 1.0)
+            count, i = count + (weight != 0.0), i + 1
         gather(Z, rows[:count], columns, panel)
         for r in range(count):
-            panel[m, r] = y[rows[r]]
-        if weighted:
+            panel[m, r] = y[np.uint64(rows[r])]
+        for r in range(count if weighted else 0):
+            root[r] = math.sqrt(root[r])
+        for k in range(m + 1 if weighted else 0):
+            line = panel[k]
             for r in range(count):
-                root[r] = math.sqrt(root[r])
-            for k in range(m + 1):
-                line = panel[k]
-                for r in range(count):
-                    line[r] *= root[r]
-        add_products(panel, panel, count, 0, out)
+                line[r] *= root[r]
+        for k in range(m + 2):  # whole vectors leave the products no remainder to take singly
+            for r in range(count, padded(count)):
+                panel[k, r] = 0.0
+        add_products(panel, panel, padded(count), 0, out)
 
 
 @routine
 def _panels(Z: Matrix, m: int) -> tuple[Array, Array]:
-    """For each band of rows, room for some row indices, and for m + 2 columns on those rows."""
+    """For each band of rows, room for some row indices, and for m + TILE_ROWS columns on those rows."""
     bands = max(1, min(MAX_BANDS, Z.n_rows // max(BAND_ROWS, 16 * m)))
-    height = min(PANEL_ROWS, Z.n_rows) + 8  # off a power of two, for the cache's sake
-    return np.empty((bands, height), np.int64), np.empty((bands, m + 2, height))
+    height = padded(min(PANEL_ROWS, Z.n_rows)) + 8  # off a power of two, for the cache's sake
+    return np.empty((bands, height), np.int64), np.empty((bands, m + TILE_ROWS, height))
 
 
 @linked
@@ -172,10 +193,14 @@ def gram(design: Design, columns: Array, y: Array, weights: Array, centered: boo
     keep the weighted sums. X is streamed, so the memory does not grow with the rows.
     """
     m = len(columns)
-    rows, panels = _panels(design.Z, m)
-    partial = np.zeros((len(panels), m + 2, m + 2))
-    y, weights = frozen(y), frozen(weights)
-    _gram_band(design.threads, len(panels), design, columns, y, weights, rows, panels, partial)
+    if is_thin(design.Z, columns):
+        partial = np.zeros((1, m + 2, m + 2))
+        add_sparse_gram(compressed_rows(design.Z, columns), y, weights, partial[0])
+    else:
+        rows, panels = _panels(design.Z, m)
+        partial = np.zeros((len(panels), m + 2, m + 2))
+        y, weights = frozen(y), frozen(weights)
+        _gram_band(design.threads, len(panels), design, columns, y, weights, rows, panels, partial)
     out = partial[0]
     for band in range(1, len(partial)):
         for a in range(m + 2):
@@ -199,55 +224,57 @@ def _leverage_band(
     form: Array,
     rows: Array,
     panels: Array,
-    lines: Array,
     out: Array,
 ) -> None:
     top, bottom = band * Z.n_rows // len(panels), (band + 1) * Z.n_rows // len(panels)
-    for first in range(top, bottom, rows.shape[1]):
-        last = min(first + rows.shape[1], bottom)
-        for i in range(first, last):
-            rows[band, i - first] = i
+    for first in range(top, bottom, PANEL_ROWS):
+        last = min(first + PANEL_ROWS, bottom)
+        for i in range(last - first):
+            rows[band, i] = first + i
         gather(Z, rows[band, : last - first], columns, panels[band])
-        fitted, leverage = out[0, first:last], out[1, first:last]
-        _panel_leverage(panels[band], lines[band], coef, means, form, fitted, leverage)
+        _panel_leverage(panels[band], coef, means, form, out[0, first:last], out[1, first:last])
 
 
-@kernel
+@reducer
 def _panel_leverage(
-    panel: Array,
-    flat: Array,
-    coef: Array,
-    means: Array,
-    form: Array,
-    fitted: Array,
-    leverage: Array,
+    panel: Array, coef: Array, means: Array, form: Array, fitted: Array, leverage: Array
 ) -> None:
     height, k = len(fitted), len(coef)
-    product = panel[k, :height]
     for a in range(k):
-        line = panel[a, :height]
-        axpy(coef[a], line, fitted)
+        line, factor, mean = panel[a], coef[a], means[a]
         for i in range(height):
-            line[i] -= means[a]
-            product[i] = 0.5 * form[a, a] * line[i]
-        add_lines(flat, panel.shape[1], form[a, :a], product)
-        for i in range(height):
-            leverage[i] += 2.0 * product[i] * line[i]
+            fitted[i] += factor * line[i]
+            line[i] -= mean
+        line[height : padded(height)] = 0.0
+    for first in range(0, k, TILE_ROWS):
+        products = panel[k : k + min(TILE_ROWS, k - first)]
+        for a in range(len(products)):  # count the diagonal once, though all is doubled below
+            line, product, half = panel[first + a], products[a], 0.5 * form[first + a, first + a]
+            for i in range(padded(height)):
+                product[i] = -half * line[i]
+        add_combinations(form[: first + len(products)], first, panel, padded(height), products)
+        for a in range(len(products)):
+            line, product = panel[first + a], products[a]
+            for i in range(height):
+                leverage[i] += 2.0 * product[i] * line[i]
 
 
+@linked
 @routine
 def fit_and_leverage(
     design: Design, columns: Array, coef: Array, means: Array, form: Array
 ) -> tuple[Array, Array]:
     """z·coef and (z − means)ᵀ·form·(z − means) for each row z of Z[:, columns].
 
-    Only the lower triangle of the symmetric `form` is read.
+    `form` holds the upper triangle of a symmetric matrix, and zeros below it.
     """
-    (rows, panels), out = _panels(design.Z, len(columns)), np.zeros((2, design.Z.n_rows))
-    lines = panels.reshape(len(panels), -1)
-    _leverage_band(
-        design.threads, len(panels), design.Z, columns, coef, means, form, rows, panels, lines, out
-    )
+    Z, out = design.Z, np.zeros((2, design.Z.n_rows))
+    if is_thin(Z, columns):
+        combine(design, columns, coef, False, out[0])
+        sparse_leverage(compressed_rows(Z, columns), means, form, out[1])
+    else:
+        rows, panels = _panels(Z, len(columns))
+        _leverage_band(design.threads, len(rows), Z, columns, coef, means, form, rows, panels, out)
     return out[0], out[1]
 
 

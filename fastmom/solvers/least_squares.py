@@ -6,13 +6,11 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.linalg import (
-    axpy,
     backward_solve,
     cholesky_append,
     forward_solve,
 )
-from fastmom.kernels.matrix import gather
-from fastmom.solvers.design import PANEL_ROWS, Design, combine, gram
+from fastmom.solvers.design import Design, combine, fit_and_leverage, gram
 
 
 class Regression(NamedTuple):
@@ -71,21 +69,20 @@ def fitted_values(design: Design, columns: Array, regression: Regression) -> Arr
 @routine
 def leverages(design: Design, columns: Array, weights: Array, regression: Regression) -> Array:
     """The diagonal of the hat matrix."""
-    n, m, (factor, members, _) = len(weights), len(columns), regression
-    out, panel = np.zeros(n), np.empty((m + 2, PANEL_ROWS + 8))
-    for top in range(0, n, PANEL_ROWS):
-        rows = np.arange(top, top if design.stop[0] else min(top + PANEL_ROWS, n))
-        gather(design.Z, rows, columns, panel)
-        panel[m + 1] = 1.0
-        for k in range(len(members)):  # `forward_solve`, for many rows at once
-            line, share, inverse = panel[members[k], : len(rows)], out[top:], 1.0 / factor[k, k]
-            for other in range(k):
-                axpy(-factor[k, other], panel[members[other]], line)
-            for i in range(len(line)):
-                line[i] *= inverse
-                share[i] += line[i] * line[i]
-    for i in range(n):
-        out[i] = weights[i] * out[i] if weights[i] else 0.0
+    m, (factor, members, coef) = len(columns), regression
+    rank, centered = len(members), len(members) > 0 and members[0] == m + 1
+    form, means, unit = np.zeros((m, m)), np.zeros(m), np.empty(rank)
+    for k in range(centered, 0 if design.stop[0] else rank):
+        means[members[k]] = centered * factor[k, 0] / factor[0, 0]
+        unit[:], unit[k] = 0.0, 1.0
+        forward_solve(factor, unit)
+        backward_solve(factor, unit)
+        for other in range(k, rank):
+            form[members[k], members[other]] = unit[other]
+    out = fit_and_leverage(design, columns, coef[:m], means, form)[1]
+    least = 1.0 / factor[0, 0] ** 2 if centered else 0.0
+    for i in range(len(out)):
+        out[i] = weights[i] * (out[i] + least) if weights[i] else 0.0
     return out
 
 

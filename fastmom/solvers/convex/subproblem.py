@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import add_products, axpy, copy, dot
+from fastmom.kernels.gemm import add_products
+from fastmom.kernels.linalg import axpy, copy, dot
 from fastmom.kernels.pages import ask_for_huge_pages
 from fastmom.kernels.panel import column_moments, dot_columns, gram_line, set_residual
 from fastmom.solvers.convex.costs import SMALL_BUFFER, streams_gram

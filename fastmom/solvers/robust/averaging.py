@@ -13,7 +13,7 @@ import numpy as np
 
 from fastmom.jit import Array, kernel, linked, routine
 from fastmom.jit.records import replaced
-from fastmom.kernels.linalg import axpy, copy, dot, total_of
+from fastmom.kernels.linalg import total_of
 from fastmom.kernels.random import random_below
 from fastmom.kernels.selection import largest
 from fastmom.solvers.convex.gram_lasso import new_active_set, solve_gram_lasso
@@ -28,9 +28,11 @@ from fastmom.solvers.robust.tableau import (
     can_enter,
     column_scores,
     count_in,
+    eliminate,
+    entry,
     fitted_model,
+    flush,
     new_tableau,
-    subtract_outer,
     sweep,
 )
 
@@ -79,7 +81,7 @@ def _t_squared(t: Tableau, j: int, freedom: float) -> float:
     m = len(t.state)
     if t.state[j] == OUT and not can_enter(t, j):
         return 0.0
-    return freedom * t.table[j, m] ** 2 / abs(t.table[j, j]) / max(t.table[m, m], t.least_rss)
+    return freedom * t.table[m, j] ** 2 / abs(t.diagonal[j]) / max(t.table[m, m], t.least_rss)
 
 
 @kernel
@@ -115,7 +117,7 @@ def _draw_rung(chain: _Chain, j: int, size: int, n_free: int) -> tuple[int, floa
     `size` others are in, of which `n_free` are not shrunk and so use up a degree of freedom each.
     """
     t, m = chain.t, len(chain.rung)
-    spread, pull, rss = t.table[j, j], t.table[j, m], max(t.table[m, m], t.least_rss)
+    spread, pull, rss = t.diagonal[j], t.table[m, j], max(t.table[m, m], t.least_rss)
     if t.state[j] != OUT:
         rss, pull, spread = rss - pull**2 / spread, -pull / spread, -1.0 / spread - chain.ridge[j]
     elif size >= chain.max_size or not can_enter(t, j):
@@ -146,21 +148,19 @@ def _draw_rung(chain: _Chain, j: int, size: int, n_free: int) -> tuple[int, floa
 def _move(chain: _Chain, j: int, enters: bool, ridge: float) -> int:
     """Put column j in with this ridge, or out; returns 1 if the table changed."""
     t, change = chain.t, ridge - chain.ridge[j]
-    table, chain.ridge[j] = t.table, ridge
+    chain.ridge[j] = ridge
     if t.state[j] == OUT and enters:
-        table[j, j] += change
-        sweep(table, j)
+        t.diagonal[j] += change
+        sweep(t, j)
     elif t.state[j] != OUT and not enters:
-        sweep(table, j)
-        table[j, j] += change
+        sweep(t, j)
+        t.diagonal[j] += change
     elif change:
-        shrink = 1.0 / (1.0 - change * table[j, j])
-        subtract_outer(table, j, -change * shrink)
-        for a in range(len(table) - 1):
-            table[a, j] = table[j, a] = table[j, a] * shrink
+        shrink = 1.0 / (1.0 - change * t.diagonal[j])
+        eliminate(t, j, -change * shrink, shrink)
+        t.diagonal[j] *= shrink
     else:
         return 0
-    t.state[j] = IN if enters else OUT
     return 1
 
 
@@ -181,7 +181,7 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
     rung, counts = np.full(m, -1), np.zeros(N_RUNGS)
     for j in range(m):
         if t.state[j] == IN:
-            rung[j] = _nearest_rung(_t_squared(t, j, freedom) * -t.table[j, j] * t.squares[j])
+            rung[j] = _nearest_rung(_t_squared(t, j, freedom) * -t.diagonal[j] * t.squares[j])
             counts[rung[j]] += 1.0
     max_size, random = (
         min(problem.max_size, int(MAX_SHARE * freedom)),
@@ -203,7 +203,7 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
             sums[1, j] += chance * math.sqrt(n_sweeps)
         weight = math.sqrt(n_sweeps)  # the start fades
         for j in range(m):
-            sums[0, j] += weight * t.table[j, m] * (t.state[j] != OUT)
+            sums[0, j] += weight * t.table[m, j] * (t.state[j] != OUT)
             sums[2, j] += weight * (chain.ridge[j] > 0.0 or t.state[j] == OUT)
         total += weight
         if (work > MAX_WORK and n_sweeps >= 3) or (n_sweeps == SWEEPS // 4 and _is_clear(sums[1])):
@@ -216,7 +216,16 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
 
 @routine
 def _copied(t: Tableau) -> Tableau:
-    return Tableau(t.columns, t.table.copy(), t.state.copy(), t.squares, t.start, t.least_rss)
+    table, diagonal, pending, count = (
+        t.table.copy(),
+        t.diagonal.copy(),
+        t.pending.copy(),
+        t.n_pending.copy(),
+    )
+    state = t.state.copy()
+    return Tableau(
+        t.columns, table, diagonal, pending, count, state, t.squares, t.start, t.least_rss
+    )
 
 
 @routine
@@ -230,8 +239,8 @@ def _as_lasso(problem: Problem, t: Tableau, posterior: _Posterior) -> tuple[Arra
         for j in range(m):
             wanted = OUT if shrunk[j] else IN
             if wanted == state and (can_enter(t, j) if state == IN else t.state[j] == IN):
-                sweep(t.table, j)
-                t.state[j] = state
+                sweep(t, j)
+    flush(t)
     order, members, k = np.empty(m), np.empty(m, np.int64), 0
     for j in range(m):
         mean[j], order[j] = mean[j] if t.state[j] == OUT else 0.0, chance[j] * (t.state[j] == OUT)
@@ -243,18 +252,19 @@ def _as_lasso(problem: Problem, t: Tableau, posterior: _Posterior) -> tuple[Arra
     block, rows = np.empty((k, k)), np.empty((3, k))
     correlation, thresholds, local = rows[0], rows[1], rows[2]
     for a, j in enumerate(members[:k]):
-        correlation[a], local[a] = t.table[j, m], mean[j]
-        thresholds[a] = abs(t.table[j, m] - dot(mean, t.table[j]))
+        correlation[a], local[a], gradient = t.table[m, j], mean[j], t.table[m, j]
+        for b in range(m):
+            gradient -= mean[b] * entry(t, j, b)
         for b in range(k):
-            block[a, b] = t.table[j, members[b]]
+            block[a, b] = entry(t, j, members[b])
+        thresholds[a] = abs(gradient)
     active = new_active_set(k + 1, problem.design.stop)
     solved = solve_gram_lasso(block, correlation, thresholds, local, active)
     coef, levels = np.empty(m), np.zeros(m)
-    copy(t.table[m], coef)
-    for a in range(k):
-        axpy(-local[a], t.table[members[a]], coef)
     for j in range(m):
-        coef[j] *= t.state[j] != OUT
+        coef[j] = t.table[m, j] if t.state[j] != OUT else 0.0
+        for a in range(k if t.state[j] != OUT else 0):
+            coef[j] -= local[a] * entry(t, j, members[a])
     for a, j in enumerate(members[:k]):
         coef[j], levels[j] = local[a], thresholds[a]
     return coef, levels, solved
@@ -268,8 +278,7 @@ def _finish(
     k = 0
     for j in range(len(coef)):
         if coef[j] != 0.0 and can_enter(t, j):  # a Lasso's leverage is that of its support
-            sweep(t.table, j)
-            t.state[j] = IN
+            sweep(t, j)
         levels[k] = levels[j]
         k += coef[j] != 0.0 or t.state[j] != OUT
     return Average(fitted_model(problem, model, t, coef, weights, 1.0), levels[:k], solved)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, linked, reducer, routine
+from fastmom.jit import Array, frozen, kernel, linked, reducer, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import DEPENDENT, total_of
 from fastmom.kernels.matrix import Matrix, gather
 from fastmom.kernels.random import spread_sample
 from fastmom.kernels.selection import select
-from fastmom.solvers.design import Design, combine, correlate, rescaled
+from fastmom.solvers.design import Design, column_sums, combine, rescaled
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 from fastmom.solvers.standardize import LIMIT, MIN_SAMPLE, Columns
 
@@ -74,7 +74,8 @@ def median_size(values: Array, rows: Array, weights: Array) -> float:
 def column_variances(design: Design, weights: Array, centered: bool) -> Array:
     """The weighted variances of the columns of Z, or their mean squares; 0 if constant."""
     total = total_of(weights)
-    sums, variance = correlate(design, weights, False), correlate(design, weights, True)
+    sums = column_sums(design, frozen(weights), True)
+    variance = sums[design.Z.n_cols :]
     for j in range(len(variance)):
         squares = variance[j] - centered * sums[j] ** 2 / total
         variance[j] = squares / total if squares > DEPENDENT * variance[j] else 0.0

@@ -47,7 +47,7 @@ class _Test(NamedTuple):
 def _gain(t: Tableau, test: _Test, size: int, j: int) -> float:
     """The nats saved by having column j in; `size` counts the columns with it."""
     m = len(t.state)
-    explained, rss = t.table[j, m] ** 2 / abs(t.table[j, j]), t.table[m, m]
+    explained, rss = t.table[m, j] ** 2 / abs(t.diagonal[j]), t.table[m, m]
     rss = min(max(rss - explained if t.state[j] == OUT else rss, t.least_rss), test.most_rss)
     cost = math.log(math.e * test.n_cols / size) + 1.0  # to name it; and its own error's nat
     return 0.5 * max(test.freedom - size, 1.0) * math.log1p(explained / rss) - test.price * cost
@@ -59,7 +59,7 @@ def _extreme(t: Tableau, entering: bool, unit: float, bonus: Array) -> int:
     m, best, highest = len(t.state), -1, -math.inf
     for j in range(m):
         if can_enter(t, j) if entering else t.state[j] == IN:
-            score = t.table[j, m] ** 2 / t.table[j, j]  # negative for a column that is in
+            score = t.table[m, j] ** 2 / t.diagonal[j]  # negative for a column that is in
             score += unit * bonus[t.columns[j]] if len(bonus) else 0.0
             if score - 1e-6 * abs(score) > highest:  # of two copies, the first
                 best, highest = j, score
@@ -76,13 +76,13 @@ def _select(t: Tableau, test: _Test, how: Selection, max_size: int, stop: Array)
             j = _extreme(t, True, 0.0, none)
             if j < 0 or size >= max_size or _gain(t, test, size + 1, j) <= 1e-6 or stop[0]:
                 break
-        sweep(t.table, j)
-        t.state[j], size = IN - t.state[j], size + (1 if t.state[j] == OUT else -1)
+        sweep(t, j)
+        size += -1 if t.state[j] == OUT else 1
     for _ in range(min(how.n_trials, max_size - size)):
         j = _extreme(t, True, t.table[m, m] / (test.freedom - size), how.bonus)
         if j >= 0:
-            sweep(t.table, j)
-            t.state[j], size = IN, size + 1
+            sweep(t, j)
+            size += 1
     return size
 
 
@@ -105,7 +105,9 @@ def stepwise(
     share = MAX_SHARE if how.everything or how.price == 1.0 else MAX_SHARE / 2
     max_size = min(problem.max_size, int(share * test.freedom + 1e-6))
     size, coef = _select(t, test, how, max_size, problem.design.stop), np.empty(m)
+    if problem.seed == 12345:
+        print(len(weights), len(model.columns), m, size, how.price, int(count))
     for j in range(m):
-        coef[j] = t.table[j, m] if t.state[j] != OUT else 0.0
+        coef[j] = t.table[m, j] if t.state[j] != OUT else 0.0
     noise = min(max(t.table[m, m], t.least_rss), most_rss) / max(test.freedom - size, 1.0)
     return fitted_model(problem, model, t, coef, weights, noise)

@@ -9,24 +9,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import axpy, dot, total_of
+from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.kernels.gemm import TILE_ROWS, add_combinations, padded
+from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.matrix import precision_of
-from fastmom.kernels.selection import select
 from fastmom.solvers.design import combine, correlate, fit_and_leverage, gram
 from fastmom.solvers.robust.problem import Model, Problem
 from fastmom.solvers.solution import ROUNDING
+from fastmom.solvers.top_k import top_k
 
 OUT, IN, KEPT = range(3)
 # The rounding error of a Gram matrix after its sweeps, relative to its diagonal: about 10³ ε.
 GRAM_ROUNDING = 2e-13
+MAX_PENDING = 12  # more make the product faster, but each sweep must read them all
 
 
 class Tableau(NamedTuple):
-    """Row m of `table` is the response's, and row m + 1 keeps the weighted sums."""
+    """Row m of `table` is the response's, and row m + 1 keeps the weighted sums.
+
+    Those two rows and `diagonal` are always current. The rest of the lower triangle is so only
+    after `flush`, which applies the pending sweeps as one matrix product.
+    """
 
     columns: Array  # the m columns of the pool, ascending
     table: Array
+    diagonal: Array
+    pending: Array  # the table lacks pending[0, r] ⊗ pending[1, r], for r < n_pending[0]
+    n_pending: Array
     state: Array  # OUT, IN or KEPT, for each of them
     squares: Array  # their sums of squares, before any sweep
     start: Array  # the coefficients of the model that it was built from
@@ -34,27 +43,62 @@ class Tableau(NamedTuple):
 
 
 @kernel
-def subtract_outer(table: Array, j: int, factor: float) -> None:
-    """table −= factor·(row j)(row j)ᵀ, outside row j and the sums."""
-    row, end = table[j], len(table) - 1
-    for a in range(end):
-        if a != j:
-            axpy(-row[a] * factor, row, table[a, :end])
+def flush(t: Tableau) -> None:
+    m, factors, lines = len(t.state), t.pending[0, : t.n_pending[0]], t.pending[1]
+    for first in range(0, m if len(factors) else 0, TILE_ROWS):
+        end = min(first + TILE_ROWS, m)
+        add_combinations(factors, first, lines, min(padded(end), m), t.table[first:end])
+    t.n_pending[0] = 0
+
+
+@reducer
+def eliminate(t: Tableau, j: int, factor: float, scale: float) -> None:
+    """Subtract factor·(row j)(row j)ᵀ from the other rows, and multiply row j by `scale`.
+
+    The caller sets the diagonal at j.
+    """
+    if t.n_pending[0] == MAX_PENDING:
+        flush(t)
+    m, table, count = len(t.state), t.table, t.n_pending[0]
+    factors, lines, response = t.pending[0], t.pending[1], t.table[m]
+    row, own, pull = lines[count], factors[count], response[j]
+    copy(table[j], row[:j])
+    for a in range(j + 1, m):
+        row[np.uint64(a)] = table[np.uint64(a), np.uint64(j)]
+    for r in range(count):
+        axpy(factors[r, j], lines[r], row)
+        factors[r, j] = lines[r, j] = 0.0
+    row[j], line, diagonal = 0.0, table[j], t.diagonal
+    for a in range(m):
+        own[a] = -factor * row[a]
+        response[a] += own[a] * pull
+        diagonal[a] += own[a] * row[a]
+    for a in range(j):
+        line[a] = row[a] * scale
+    for a in range(j + 1, m):
+        table[np.uint64(a), np.uint64(j)] = row[np.uint64(a)] * scale
+    response[m], response[j] = response[m] - factor * pull * pull, pull * scale
+    t.n_pending[0] = count + 1
 
 
 @kernel
-def sweep(table: Array, j: int) -> None:
-    row, inverse = table[j], 1.0 / table[j, j]
-    subtract_outer(table, j, inverse)
-    for a in range(len(table) - 1):
-        table[a, j] = row[a] = row[a] * abs(inverse)
-    row[j] = -inverse
+def sweep(t: Tableau, j: int) -> None:
+    """Put column j in if it is out, and out if it is in."""
+    inverse = 1.0 / t.diagonal[j]
+    eliminate(t, j, inverse, abs(inverse))
+    t.diagonal[j], t.state[j] = -inverse, IN if t.state[j] == OUT else OUT
+
+
+@kernel
+def entry(t: Tableau, a: int, b: int) -> float:
+    """Of the symmetric table, once it is flushed."""
+    return t.diagonal[a] if a == b else t.table[max(a, b), min(a, b)]
 
 
 @kernel
 def can_enter(t: Tableau, j: int) -> bool:
     """Whether column j is out, and independent of those that are in."""
-    return t.state[j] == OUT and t.table[j, j] > GRAM_ROUNDING * t.squares[j]
+    return t.state[j] == OUT and t.diagonal[j] > GRAM_ROUNDING * t.squares[j]
 
 
 @kernel
@@ -81,25 +125,18 @@ def column_scores(problem: Problem, residual: Array, weights: Array) -> Array:
 @routine
 def best_columns(problem: Problem, model: Model, scores: Array, count: int) -> Array:
     """The model's columns, the kept ones, and the `count` others that score highest. Ascending."""
-    d, scores = len(scores), scores.copy()
-    for j in model.columns:
-        scores[j] = math.inf
-    for j in problem.keep:
-        scores[j] = math.inf
-    count = min(d, count + len(model.columns) + len(problem.keep))
-    cutoff, columns, m = select(scores.copy(), d - max(count, 1)), np.empty(d, np.int64), 0
-    tie_open = True  # copies of one column must neither flood the pool nor all miss it
-    for j in range(d):
-        if scores[j] > cutoff or (scores[j] == cutoff and (tie_open or cutoff == math.inf)):
-            columns[m], m, tie_open = j, m + 1, tie_open and scores[j] > cutoff
-    return columns[:m]
+    forced = np.empty(len(model.columns) + len(problem.keep), np.int64)
+    copy(model.columns, forced[: len(model.columns)])
+    copy(problem.keep, forced[len(model.columns) :])
+    # Copies of one column must neither flood the pool nor all miss it.
+    return top_k(scores, count, forced, 1)
 
 
 @kernel
 def _enter_all(t: Tableau, wanted: Array, state: int, stop: Array) -> None:
     for j in range(len(wanted)):
         if wanted[j] == state and can_enter(t, j) and not stop[0]:
-            sweep(t.table, j)
+            sweep(t, j)
             t.state[j] = state
 
 
@@ -111,24 +148,27 @@ def new_tableau(
     m, stop, keep = len(columns), problem.design.stop, problem.keep
     table = gram(problem.design, columns, model.residual, weights, problem.centered)
     total, wanted = table[m + 1, m + 1] or 1.0, np.full(m, IN if everything else OUT)
-    squares, start, n_old, n_kept = np.empty(m), np.zeros(m), 0, 0
+    diagonal, squares, start, n_old, n_kept = np.empty(m), np.empty(m), np.zeros(m), 0, 0
     for a, j in enumerate(columns):
-        squares[a] = table[a, a] + table[m + 1, a] ** 2 / total
+        diagonal[a], squares[a] = table[a, a], table[a, a] + table[m + 1, a] ** 2 / total
         if n_old < len(model.columns) and model.columns[n_old] == j:
             wanted[a], start[a], n_old = IN, model.coef[n_old], n_old + 1
         if n_kept < len(keep) and keep[n_kept] == j:
             wanted[a], n_kept = KEPT, n_kept + 1
     least_rss = max(total * model.rounding**2, GRAM_ROUNDING * table[m, m])
-    t = Tableau(columns, table, np.full(m, OUT), squares, start, least_rss)
+    pending, count = np.zeros((2, MAX_PENDING, padded(m))), np.zeros(1, np.int64)
+    t = Tableau(
+        columns, table, diagonal, pending, count, np.full(m, OUT), squares, start, least_rss
+    )
     _enter_all(t, wanted, KEPT, stop)
     _enter_all(t, wanted, IN, stop)
     for j in range(m):  # add the model back to the response
         if t.state[j] != OUT:
             table[m, j] += start[j]
-        for a in range(m if t.state[j] == OUT and start[j] else 0):
-            table[m, a] += start[j] * table[j, a] * (t.state[a] != OUT)
-    for j in range(m):
-        table[j, m] = table[m, j]
+        elif start[j]:
+            flush(t)
+            for a in range(m):
+                table[m, a] += start[j] * entry(t, j, a) * (t.state[a] != OUT)
     return t
 
 
@@ -183,12 +223,13 @@ def fitted_model(
         k += coef[a] != 0.0 or t.state[a] != OUT
     columns, values, means = np.empty(k, np.int64), np.empty(k), np.empty(k)
     inverse, length = np.zeros((k, k)), naming_cost(problem, k)
+    flush(t)
     for b, a in enumerate(members[:k]):
         columns[b], values[b], means[b] = t.columns[a], coef[a], problem.centered * sums[a] / total
         for c in range(b + 1 if t.state[a] != OUT else 0):
-            inverse[b, c] = -t.table[a, members[c]] * (t.state[members[c]] != OUT)
+            inverse[c, b] = -entry(t, a, members[c]) * (t.state[members[c]] != OUT)
         if t.state[a] == IN:  # its coefficient, to within its error
-            length += 0.5 * math.log1p(coef[a] ** 2 / (-t.table[a, a] * noise))
+            length += 0.5 * math.log1p(coef[a] ** 2 / (-t.diagonal[a] * noise))
     intercept = old.intercept + shift / total if problem.centered else 0.0
     residual, variance = fit_and_leverage(problem.design, columns, values, means, inverse)
     held_out, least = np.empty(len(weights)), problem.centered / total
