@@ -1,4 +1,4 @@
-"""Numba's compiler, without the reference counts of a function's arguments.
+"""Numba's compiler, without needless reference counts and tests for negative indices.
 
 Numba counts a reference to every array in a tuple whenever the tuple is received, passed on or
 read from. For our large tuples that was a third of the code. But the caller keeps an argument
@@ -15,7 +15,13 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering, NopythonRewrites
 
+from fastmom.jit.signs import non_negative
+
 Path = tuple[int, ...]  # the index of an argument, of a field in it, of a field in that…
+
+
+def _operation(value: Any) -> str | None:
+    return value.op if isinstance(value, ir.Expr) else None
 
 
 class _Lower(Lower):
@@ -30,12 +36,18 @@ class _Lower(Lower):
             name, (path, kind) = line.target.name, self._origin(line.value)
             if counts[name] == 1 and kind == self.typeof(name):
                 self._paths[name] = path
+        self._unsigned = non_negative(assignments, self.typeof)
+        self._tuples = {
+            line.target.name: line.value.items
+            for line in assignments
+            if counts[line.target.name] == 1 and _operation(line.value) == "build_tuple"
+        }
 
     def _origin(self, value: Any) -> tuple[Path, Any]:
         """The path and the type of `value`; the type is None unless it is part of an argument."""
         if isinstance(value, ir.Arg):
             return (value.index,), self.fndesc.argtypes[value.index]
-        operation = value.op if isinstance(value, ir.Expr) else None
+        operation = _operation(value)
         whole = value.value if operation in ("getattr", "static_getitem", "exhaust_iter") else value
         if not isinstance(whole, ir.Var) or whole.name not in self._paths:
             return (), None
@@ -55,6 +67,24 @@ class _Lower(Lower):
             return
         if not (isinstance(inst, ir.Del) and inst.value in self._paths):
             super().lower_inst(inst)
+
+    def _index_type(self, name: str, kind: Any) -> Any:
+        if name in self._tuples and isinstance(kind, types.BaseTuple):
+            names = (item.name for item in self._tuples[name])
+            return types.BaseTuple.from_types(list(map(self._index_type, names, kind)))
+        return types.uintp if kind == types.intp and name in self._unsigned else kind
+
+    def _indexing(self, signature: Any, index: Any) -> Any:
+        array, kind, *rest = signature.args
+        if not isinstance(array, types.Array):
+            return signature
+        return signature.replace(args=(array, self._index_type(index.name, kind), *rest))
+
+    def lower_getitem(self, result: Any, expr: Any, array: Any, index: Any, signature: Any) -> Any:
+        return super().lower_getitem(result, expr, array, index, self._indexing(signature, index))
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+        return super().lower_setitem(array, index, value, self._indexing(signature, index))
 
     def loadvar(self, name: str) -> Any:
         if name not in self._paths:

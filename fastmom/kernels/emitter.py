@@ -15,7 +15,7 @@ INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class Buffer(NamedTuple):
-    """An array argument, taken as flat: its Numba type, and its fields (`data`, `shape`, `strides`)."""
+    """An array argument, taken as flat: its Numba type, and fields such as `data`."""
 
     kind: Any
     fields: Any

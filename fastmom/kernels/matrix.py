@@ -273,13 +273,9 @@ def gather(values: Array, Z: Matrix, rows: Array, columns: Array, out: Array) ->
             for i in range(0 if stretch else height):
                 line[i] = (x[np.uint64(rows[i])] - c) * s
         return
-    d, last, cached = Z.n_cols, height - 1, len(values) <= CACHED_ENTRIES
+    d, last, cached = Z.n_cols, max(height - 1, 0), len(values) <= CACHED_ENTRIES
     for i in range(0, height, 4):  # the last four may repeat a row
-        i1, i2, i3 = (
-            np.uint64(min(i + 1, last)),
-            np.uint64(min(i + 2, last)),
-            np.uint64(min(i + 3, last)),
-        )
+        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         x0, x1 = values[rows[i] * d :], values[rows[i1] * d :]
         x2, x3 = values[rows[i2] * d :], values[rows[i3] * d :]
         for ahead in range(i + PREFETCH_ROWS, 0 if cached else min(i + PREFETCH_ROWS + 4, height)):
@@ -289,7 +285,7 @@ def gather(values: Array, Z: Matrix, rows: Array, columns: Array, out: Array) ->
             j, line = np.uint64(columns[k]), out[k]
             c, s = Z.center[j], Z.inv_scale[j]
             p, q, r, t = (x0[j] - c) * s, (x1[j] - c) * s, (x2[j] - c) * s, (x3[j] - c) * s
-            line[np.uint64(i)], line[i1], line[i2], line[i3] = p, q, r, t
+            line[i], line[i1], line[i2], line[i3] = p, q, r, t
 
 
 @kernel

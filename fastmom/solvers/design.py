@@ -157,13 +157,13 @@ def _gram_band(
     while i < bottom and not stop[0]:
         count, weighted = 0, False
         while i < bottom and count < PANEL_ROWS:
-            weight, at = weights[np.uint64(i)], np.uint64(count)
-            rows[at], root[at] = i, weight
+            weight = weights[i]
+            rows[count], root[count] = i, weight
             weighted |= (weight != 0.0) & (weight != 1.0)
             count, i = count + (weight != 0.0), i + 1
         gather(Z, rows[:count], columns, panel)
         for r in range(count):
-            panel[m, r] = y[np.uint64(rows[r])]
+            panel[m, r] = y[rows[r]]
         for r in range(count if weighted else 0):
             root[r] = math.sqrt(root[r])
         for k in range(m + 1 if weighted else 0):
@@ -178,7 +178,7 @@ def _gram_band(
 
 @routine
 def _panels(Z: Matrix, m: int) -> tuple[Array, Array]:
-    """For each band of rows, room for some row indices, and for m + TILE_ROWS columns on those rows."""
+    """For each band of rows, room for some row indices, and for m columns and a few more."""
     bands = max(1, min(MAX_BANDS, Z.n_rows // max(BAND_ROWS, 16 * m)))
     height = padded(min(PANEL_ROWS, Z.n_rows)) + 8  # off a power of two, for the cache's sake
     return np.empty((bands, height), np.int64), np.empty((bands, m + TILE_ROWS, height))

@@ -44,7 +44,7 @@ def compressed_rows(Z: Matrix, columns: Array) -> Rows:
             starts[Z.indices[e] + 2] += 1
     for i in range(2, len(starts)):
         starts[i] += starts[i - 1]
-    places, values, base = np.empty(count, np.int32), np.empty(count), np.empty(len(columns))
+    places, values, base = np.empty(count, np.uint32), np.empty(count), np.empty(len(columns))
     column = np.empty(Z.n_rows)
     for k, j in enumerate(columns):
         shift, scale, first = stored_shift(Z, j), Z.inv_scale[j], Z.indptr[j]
@@ -70,10 +70,10 @@ def add_sparse_gram(rows: Rows, y: Array, weights: Array, out: Array) -> None:
         sums[m], sums[m + 1] = sums[m] + weight * y[i], sums[m + 1] + weight
         own, where = values[starts[i] : starts[i + 1]], places[starts[i] :]
         for e in range(len(own)):
-            a, weighted = np.uint32(where[e]), weight * own[e]
+            a, weighted = where[e], weight * own[e]
             with_y[a], sums[a] = with_y[a] + weighted * y[i], sums[a] + weighted
             for f in range(e + 1):
-                out[a, np.uint32(where[f])] += weighted * own[f]
+                out[a, where[f]] += weighted * own[f]
     for a in range(m - 1, -1, -1):
         whole = sums[a] + base[a] * sums[m + 1]
         for b in range(a + 1):
@@ -96,9 +96,9 @@ def sparse_leverage(rows: Rows, means: Array, form: Array, out: Array) -> None:
     for i in range(len(out)):
         own, where, total = values[starts[i] : starts[i + 1]], places[starts[i] :], 0.0
         for e in range(len(own)):
-            a = np.uint32(where[e])
+            a = where[e]
             partial = pull[a] + 0.5 * form[a, a] * own[e]
             for f in range(e + 1, len(own)):
-                partial += form[a, np.uint32(where[f])] * own[f]
+                partial += form[a, where[f]] * own[f]
             total += own[e] * partial
         out[i] = 2.0 * total + constant

@@ -35,9 +35,12 @@ class Found(NamedTuple):
 
 
 @kernel
-def least_gain(problem: Problem) -> float:
-    """A gain below this is no progress: a nat, or that for each sample's worth of rows."""
-    return max(1.0, len(problem.y) / SAMPLE)
+def least_gain(problem: Problem, model: Model) -> float:
+    """A gain below this is no progress: a nat, or that for each sample's worth of rows.
+
+    The errors of k coefficients cost k/2 nats themselves, and a sixteenth of that is as little.
+    """
+    return max(max(1.0, len(problem.y) / SAMPLE), len(model.columns) / 32)
 
 
 @routine
@@ -107,7 +110,7 @@ def descend(problem: Problem, model: Model, noise: Noise, found: Found) -> Found
         new = judge(problem, model, own.noise)
         gain = own.cost - new.cost if step > 1 else math.inf  # a proposal's model may break limits
         own = new if gain > 0.0 else own
-        if not gain > least_gain(problem):
+        if not gain > least_gain(problem, model):
             break
     first, cheaper = len(found.best.good) == 0, own.cost < found.best.cost - 1e-3  # past rounding
     best = own if first or cheaper else found.best
@@ -125,7 +128,7 @@ def attempt(problem: Problem, proposal: Proposal, found: Found) -> Found:
             return Found(found.best, n_steps, found.converged)
         scale = _scale(problem, model, proposal.rows)
         cost = _rough_cost(model, scale, proposal)
-        patience -= not cost < lowest - 2.0 * least_gain(problem)
+        patience -= not cost < lowest - 2.0 * least_gain(problem, model)
         lowest = min(lowest, cost)
     found = Found(found.best, n_steps, found.converged and patience == 0)
     return descend(problem, model, first_noise(scale), found)

@@ -57,7 +57,7 @@ def _improve(problem: Problem, start: Array, found: Found, kinds: int) -> Found:
     untried = np.ones(N_PROPOSALS, np.bool_)
     while kind < N_PROPOSALS and not problem.design.stop[0]:
         cost, doubt = found.best.cost, _leaves_doubt(problem, found, count)
-        due = untried[kind] or cost < tried_at[kind] - least_gain(problem)
+        due = untried[kind] or cost < tried_at[kind] - least_gain(problem, found.best.model)
         if kind <= GIVEN:
             due = untried[kind] and (kind == PLAIN or start.any())
         elif kind == ALL_COLUMNS:
@@ -81,7 +81,7 @@ def _improve(problem: Problem, start: Array, found: Found, kinds: int) -> Found:
         if kind == RANDOM_COLUMNS and restarts % 2:  # a narrow loss is blind to a minority's effect
             proposal = replaced(proposal, "reach", math.inf)
         found, tried_at[kind], untried[kind] = attempt(problem, proposal, found), cost, False
-        kind = PLAIN if found.best.cost < cost - least_gain(problem) else kind
+        kind = PLAIN if found.best.cost < cost - least_gain(problem, found.best.model) else kind
     return found
 
 

@@ -21,7 +21,9 @@ from fastmom.solvers.robust.tableau import (
     sweep,
 )
 
-POOL = 10  # candidates a step, and one more for every two columns of the model
+# A step has so many candidates, and one more for every two columns of the model. Past twice as
+# many, each must be promising: its t² is above PROMISING if it is independent of the model.
+POOL, PROMISING = 10, 4.0
 MAX_SHARE = 0.8  # of the rows, that the columns of a model may number
 
 
@@ -92,13 +94,16 @@ def stepwise(
     problem: Problem, model: Model, weights: Array, count: float, most_rss: float, how: Selection
 ) -> Model:
     """Refit `model` under row `weights`, which stand for `count` observations."""
-    d, pool = len(problem.precision), POOL + len(model.columns) // 2
-    if how.everything or d <= len(model.columns) + 2 * pool:  # cheaper than the pass that chooses
+    d, k = len(problem.precision), len(model.columns)
+    if how.everything or d <= k + 2 * (POOL + min(k // 2, POOL)):  # cheaper than a pass to choose
         columns = np.arange(d)
     else:
         scores = column_scores(problem, model.residual, weights)
         axpy(1.0, how.bonus, scores[: len(how.bonus)])
-        columns = best_columns(problem, model, scores, pool)
+        n_promising = 0
+        for score in scores:
+            n_promising += score > PROMISING * how.price
+        columns = best_columns(problem, model, scores, POOL + min(k // 2, POOL + n_promising))
     t, m = new_tableau(problem, model, weights, columns, how.everything), len(columns)
     test = _Test(count - problem.centered, most_rss, d, how.price)
     # Cheap columns would run on to an exact fit, from which no descent returns.

@@ -59,12 +59,12 @@ def eliminate(t: Tableau, j: int, factor: float, scale: float) -> None:
     """
     if t.n_pending[0] == MAX_PENDING:
         flush(t)
-    m, table, count = len(t.state), t.table, t.n_pending[0]
+    m, table, count, j = len(t.state), t.table, t.n_pending[0], max(j, 0)  # spares sign tests
     factors, lines, response = t.pending[0], t.pending[1], t.table[m]
     row, own, pull = lines[count], factors[count], response[j]
     copy(table[j], row[:j])
     for a in range(j + 1, m):
-        row[np.uint64(a)] = table[np.uint64(a), np.uint64(j)]
+        row[a] = table[a, j]
     for r in range(count):
         axpy(factors[r, j], lines[r], row)
         factors[r, j] = lines[r, j] = 0.0
@@ -76,7 +76,7 @@ def eliminate(t: Tableau, j: int, factor: float, scale: float) -> None:
     for a in range(j):
         line[a] = row[a] * scale
     for a in range(j + 1, m):
-        table[np.uint64(a), np.uint64(j)] = row[np.uint64(a)] * scale
+        table[a, j] = row[a] * scale
     response[m], response[j] = response[m] - factor * pull * pull, pull * scale
     t.n_pending[0] = count + 1
 
