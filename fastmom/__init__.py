@@ -19,9 +19,9 @@ from fastmom.api.mom import mom_lasso, mom_sqrt_lasso
 from fastmom.api.order_statistics import median, median_of_means, prox_sorted_l1
 from fastmom.api.path import Path, path
 from fastmom.api.result import ConvergenceWarning, Fit
-from fastmom.api.warm_up import warm_up
 from fastmom.inference.diagnose import Diagnosis, diagnose
 from fastmom.inference.infer import Inference, infer
+from fastmom.precompile import warm_up
 from fastmom.solvers import status
 
 __version__ = "0.1.0"

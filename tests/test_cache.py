@@ -82,6 +82,34 @@ print(_sample_rows(2_048_000, 0)[0])
     assert before[0] == before[1] != after[1] == after[0]
 
 
+def test_a_users_cached_function_never_runs_our_old_code(install):
+    """`outer` reaches us only through `inner`, which it finds in the cache. `select` is linked."""
+    (install / "inner.py").write_text("""
+import numba, numpy as np
+from fastmom.kernels import select
+from fastmom.kernels.random import random_below
+@numba.njit(cache=True)
+def draw(x):
+    return random_below(np.zeros(1, np.uint64), 1000) + select(x, 1)
+""")
+    (install / "outer.py").write_text("""
+import numba, numpy as np, inner
+@numba.njit(cache=True)
+def draw(x):
+    return inner.draw(x)
+print(int(draw(np.array([5.0, -5.0, 0.0]))), len(draw.stats.cache_hits))
+""")
+
+    def run(script):
+        return run_python("-c", script, cwd=install, NUMBA_CACHE_DIR="").split()
+
+    run("import numpy, inner; inner.draw(numpy.ones(3))")
+    assert [run("import outer"), run("import outer")] == [[FIRST_DRAW, "0"], [FIRST_DRAW, "1"]]
+    upgrade(install)
+    (value, hits), again = run("import outer"), run("import outer")
+    assert value != FIRST_DRAW and hits == "0" and again == [value, "1"]
+
+
 @pytest.mark.parametrize("form", ["zip", "bytecode"])
 def test_an_upgrade_is_seen_without_source_files(install, tmp_path_factory, form):
     site, cache = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("cache")

@@ -14,6 +14,7 @@ LAYERS = [
     {"solvers"},
     {"compiled", "api", "sequence"},
     {"inference"},
+    {"precompile"},
     {"__init__"},
     {"sklearn", "plot"},
 ]

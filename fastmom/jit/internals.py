@@ -1,4 +1,4 @@
-"""Whether Numba's internals are those that `cache.py` and `linking.py` were written against.
+"""Whether Numba's internals are those that `cache`, `linking` and `lowering` were written against.
 
 Each function that they replace or lean on is known by a fingerprint of its parameters and of the
 names in its body. So a step that Numba adds, and that we would drop, shows. Without `CAN_LINK`
@@ -19,15 +19,24 @@ CACHING = {
     "compiler:CompileResult._rebuild": 0x6EDFC131,
     "compiler:CompileResult._reduce": 0x8AF3E9EE,
     "dispatcher:Dispatcher.compile": 0x67F83E64,
+    "environment:Environment.__reduce__": 0x21D47F44,
 }
 LINKING = {
     "codegen:JITCodeLibrary.__init__": 0x163F945F,
     "codegen:JITCodeLibrary._finalize_final_module": 0xA12F9C93,
     "codegen:JITCodeLibrary._get_module_for_linking": 0xD7D92D11,
+    "codegen:JITCodeLibrary.add_llvm_module": 0xD76399A3,
     "codegen:JITCodeLibrary.finalize": 0xA036C9F2,
+    "compiler:CompileResult._find_referenced_environments": 0xAB1246EF,
     "compiler:Compiler.__init__": 0x2DD1136B,
     "cpu:CPUContext.get_executable": 0xA181F5A8,
     "environment:Environment.from_fndesc": 0xD3ACE450,
+    "lowering:Lower.init": 0x3EB93839,
+    "lowering:Lower.loadvar": 0x95DC7388,
+    "lowering:Lower.lower_getitem": 0x7A8D4C42,
+    "lowering:Lower.lower_setitem": 0xFC8D7D13,
+    "lowering:Lower.lower_inst": 0xAC602469,
+    "lowering:Lower.lower_expr": 0x2E23D4CB,
     "registry:CPUDispatcher.get_call_template": 0x18B3DAD5,
 }
 

@@ -37,6 +37,7 @@ MAX_BANDS = 16  # bounds the memory of partial sums
 BAND_ROWS = 4096  # rows that make a task worth handing to a thread
 STRIP_COLUMNS = 4096  # long enough to stream, while its sums stay in the second-level cache
 PANEL_ROWS = 256  # rows gathered at a time for a Gram matrix
+CACHED_PANEL = 2**15  # entries: half of a small second-level cache
 
 
 class Source(NamedTuple):
@@ -227,8 +228,9 @@ def _leverage_band(
     out: Array,
 ) -> None:
     top, bottom = band * Z.n_rows // len(panels), (band + 1) * Z.n_rows // len(panels)
-    for first in range(top, bottom, PANEL_ROWS):
-        last = min(first + PANEL_ROWS, bottom)
+    height = min(padded(max(CACHED_PANEL // (len(columns) + 1), 1)), PANEL_ROWS)
+    for first in range(top, bottom, height):
+        last = min(first + height, bottom)
         for i in range(last - first):
             rows[band, i] = first + i
         gather(Z, rows[band, : last - first], columns, panels[band])

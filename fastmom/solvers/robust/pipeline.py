@@ -28,6 +28,7 @@ class RobustFit(NamedTuple):
     solution: Solution
     trusted: Array  # flags of the rows that were fitted
     held_out: Array  # each row's residual under the fit to the other rows
+    leverage: Array  # of each row; 0 if it was not fitted
     column_scale: Array  # standard deviations on the trusted rows
 
 
@@ -46,13 +47,14 @@ def fit_source(
     fit = fit_screened(screen, y, options)
     if fit.solution.status > status.NOT_CONVERGED or stop[0]:
         return fit, fit.solution
-    return fit, mom_estimate(screen.design, y, options, fit.solution, fit.trusted)
+    return fit, mom_estimate(screen.design, y, options, fit.solution, fit.trusted, fit.leverage)
 
 
 @routine
 def _refused(n: int, d: int, code: int) -> RobustFit:
     solution = failure(n, d, code)
-    return RobustFit(solution, solution.outliers, solution.outlier_score, solution.coef)
+    unknown = solution.outlier_score
+    return RobustFit(solution, solution.outliers, unknown, unknown, solution.coef)
 
 
 @routine
@@ -76,11 +78,13 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
         if again or not admit_unseen(problem, model, estimate.model, weights, used):
             break
     solution = report(problem, response, options, estimate, used, variances, found)
+    held_out, leverage = estimate.model.held_out, estimate.model.variance
     for i in range(len(y)):
-        used[i] = estimate.model.held_out[i] * response.scale
+        odds = used[i] * leverage[i] if used[i] else 0.0
+        held_out[i], leverage[i] = held_out[i] * response.scale, odds / (1.0 + odds)
     for j in range(Z.n_cols):
         variances[j] = variances[j] ** 0.5 / Z.inv_scale[j] if variances[j] else 0.0
-    return RobustFit(solution, trusted, used, variances)
+    return RobustFit(solution, trusted, held_out, leverage, variances)
 
 
 @linked
@@ -99,9 +103,10 @@ def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
     if len(rows) == 0:
         return fit
     trusted, outliers = np.empty(n, np.bool_), np.empty(n, np.bool_)
-    score, held_out = np.empty(n), np.empty(n)
+    score, held_out, leverage = np.empty(n), np.empty(n), np.empty(n)
     for i, k in enumerate(place):
         trusted[i], held_out[i] = fit.trusted[k] and counted[i], fit.held_out[k]
+        leverage[i] = fit.leverage[k]
         outliers[i], score[i] = fit.solution.outliers[k], fit.solution.outlier_score[k]
     solution = replaced(replaced(fit.solution, "outliers", outliers), "outlier_score", score)
-    return RobustFit(solution, trusted, held_out, fit.column_scale)
+    return RobustFit(solution, trusted, held_out, leverage, fit.column_scale)

@@ -110,8 +110,6 @@ def stepwise(
     share = MAX_SHARE if how.everything or how.price == 1.0 else MAX_SHARE / 2
     max_size = min(problem.max_size, int(share * test.freedom + 1e-6))
     size, coef = _select(t, test, how, max_size, problem.design.stop), np.empty(m)
-    if problem.seed == 12345:
-        print(len(weights), len(model.columns), m, size, how.price, int(count))
     for j in range(m):
         coef[j] = t.table[m, j] if t.state[j] != OUT else 0.0
     noise = min(max(t.table[m, m], t.least_rss), most_rss) / max(test.freedom - size, 1.0)
