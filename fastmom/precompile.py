@@ -53,7 +53,8 @@ def warm_up(
 
 def _call_estimator(name: str, X: Array, y: Array, batches: bool) -> None:
     function: Callable[..., Any] = named_estimator(name)
-    family, by_row = ESTIMATORS[name].family, {"sample_weight": np.arange(len(y)) % 3}
+    family = ESTIMATORS[name].family
+    by_row: dict[str, Any] = {"sample_weight": np.arange(len(y)) % 3}
     variants = [{}, by_row, by_row | ({} if family == CONVEX else {"blocks": np.arange(300) % 5})]
     for keywords in variants:
         fit = function(X, y, **keywords)
@@ -76,7 +77,14 @@ def _call_estimator(name: str, X: Array, y: Array, batches: bool) -> None:
 
 
 def _call_vector_functions(X: Array, y: Array) -> None:
-    median(X), median(X, axis=0), median(X, axis=1), median_of_means(X[:, 0], 4)
+    for axis in None, 0, 1:
+        median(X, axis)
+        median_of_means(X, 3, axis)
     prox_sorted_l1(X[0], np.linspace(1, 0, len(X[0])))
-    sequence.l2_norm(y, 1), sequence.linear_functional(y, 1), sequence.trimmed_variance(y, 1)
-    sequence.median_variance(y), sequence.mom_variance(y), sequence.slope(y), sequence.sqrt_slope(y)
+    sequence.l2_norm(y, 1, 1.0)
+    sequence.linear_functional(y, 1, 1.0)
+    sequence.trimmed_variance(y, 1)
+    sequence.median_variance(y)
+    sequence.mom_variance(y)
+    sequence.slope(y)
+    sequence.sqrt_slope(y)

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from fastmom import kernels
 from fastmom.jit import routine
 from fastmom.jit.records import replaced
 from fastmom.solvers.weights import Sample
@@ -99,3 +100,7 @@ print("done", file=sys.stderr)
     assert stderr_of("0", "first", os.openpty()) == 0, "it was cached"
     assert stderr_of("0", "piped", os.pipe()) == 0
     assert stderr_of("1e6", "short", os.openpty()) == 0
+
+
+def test_the_python_form_of_a_linked_kernel_runs():
+    assert kernels.select.py_func(np.arange(99.0)[::-1].copy(), 5) == 5

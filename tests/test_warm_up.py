@@ -16,7 +16,7 @@ path(X, y), path(X, y, estimator="slope"), path(X, y, estimator="mom_lasso", n_a
 cross_validate(X, y), lepski("sqrt_lasso", X, y), lepski("mom_lasso", X, y)
 next(iterate(X, y)), minmax_criterion(X, y, np.ones(8), 1.0)
 median(y), median(X, axis=1), median_of_means(X, 3, axis=0), prox_sorted_l1(y, np.ones(90))
-sequence.l2_norm(y, 3), sequence.linear_functional(y, 3), sequence.trimmed_variance(y, 3)
+sequence.l2_norm(y, 3), sequence.linear_functional(y, 3, 1.0), sequence.trimmed_variance(y, 3)
 sequence.median_variance(y), sequence.mom_variance(y), sequence.slope(y), sequence.sqrt_slope(y)
 """
 

@@ -22,7 +22,8 @@ from fastmom.jit.internals import CAN_CACHE, CAN_LINK
 if CAN_CACHE:
     from fastmom.jit.cache import DiskCache
 if CAN_LINK:
-    from fastmom.jit.linking import CalleeCompiler, Entry, Linked
+    from fastmom.jit.linking import Entry, Linked
+    from fastmom.jit.optimizing import CalleeCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -1,24 +1,14 @@
-"""Optimise a solver once, not once for every level of its call tree.
+"""The three forms of a function: for Python, to embed in a caller, and to call by a symbol."""
 
-Numba links each callee into its caller, then optimises and emits the whole again. For a pipeline
-eight calls deep that is most of the compile time. So a function that is called from compiled code
-is only lowered to LLVM here. The function that Python calls, ours or the user's, does the rest.
-A `Linked` function does it for itself, once, and its callers know it only by a symbol.
-"""
-
-import contextlib
 import copy
 import functools
-import gc
 import importlib
 import inspect
 import pickle
-from collections.abc import Iterator
 from typing import Any, Self
 
 import llvmlite.binding as llvm
 import numpy as np
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, compile_result
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
@@ -29,50 +19,14 @@ from numba.core.types.misc import unliteral
 
 from fastmom.guards import announced, interruptible
 from fastmom.jit.cache import DiskCache, Release
-from fastmom.jit.lowering import LeanCompiler
+from fastmom.jit.optimizing import CalleeCompiler, OutermostCompiler, Unemitted
 
-_YOUNG_OBJECTS = 200_000
 _MACHINE_CODE: dict[tuple[str, str], Any] = {}  # of each `Linked` function, by module and name
-
-
-class _Unemitted(JITCodeLibrary):
-    """LLVM code that can be linked into a caller, but has no machine code of its own."""
-
-    def __init__(self, context: Any) -> None:
-        codegen = copy.copy(context.codegen())
-        codegen.set_env = lambda name, environment: None  # there is no memory to point it from
-        super().__init__(codegen, "unemitted")
-
-    def finalize(self) -> None:
-        for library in dict.fromkeys(self._linking_libraries):
-            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
-        self._finalize_dynamic_globals()
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        self._ensure_finalized()
-        return 0
-
-    def _optimize_functions(self, module: Any) -> None:
-        """Only tidy up, and prune the reference counts. Numba would run most of -O3 here too."""
-        module.data_layout, passes = self._codegen._data_layout, llvm.ModulePassManager()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_refprune_pass()
-        passes.run(module, self._codegen._pass_builder())
-
-
-class CalleeCompiler(LeanCompiler):
-    """Stops before the whole is optimised."""
-
-    def __init__(self, typing_context: Any, context: Any, library: Any, *rest: Any) -> None:
-        super().__init__(typing_context, context, _Unemitted(context), *rest)
 
 
 def _callee_result(context: Any, module: Any, description: Any, *environments: Any) -> Any:
     """A function that is known by its LLVM `module`. Its own environment comes first."""
-    library = _Unemitted(context)
+    library = Unemitted(context)
     library._final_module = module
     return compile_result(
         typing_context=context.typing_context,
@@ -112,26 +66,12 @@ class _Callee(CPUDispatcher):
         return super().get_call_template(tuple(map(unliteral, args)), plain)
 
 
-@contextlib.contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """At its usual pace the garbage collector takes a tenth of a compilation."""
-    usual = gc.get_threshold()
-    if not 0 < usual[0] < _YOUNG_OBJECTS:  # the user's choice, or another thread's compilation
-        yield
-        return
-    gc.set_threshold(_YOUNG_OBJECTS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
 class Entry(CPUDispatcher):
     """A function as Python calls it."""
 
     @classmethod
     def of(cls, function: Any, options: dict[str, Any]) -> Self:
-        compiler = Compiler if options.get("parallel") else LeanCompiler
+        compiler = Compiler if options.get("parallel") else OutermostCompiler
         entry = cls(function, targetoptions=options, pipeline_class=compiler)
         entry._cache = DiskCache(function)
         return entry
@@ -151,7 +91,7 @@ class Entry(CPUDispatcher):
         job = functools.partial(super().compile, sig)
         if global_compiler_lock.is_locked():  # by this thread, which a worker would wait for
             return job()
-        with announced(), _fewer_collections():
+        with announced():
             return interruptible(job, np.zeros(1, np.bool_))
 
     def __reduce__(self) -> str:
@@ -181,6 +121,10 @@ class _Symbol:
 
 class _Declaration(_Callee):
     """A `Linked` function as compiled code calls it."""
+
+    def __call__(self, *args: Any) -> Any:
+        """The `py_func` of a `Linked` function gets here, and is to run as Python."""
+        return self.py_func(*args)
 
     def compile(self, sig: Any) -> Any:
         kinds, context = tuple(sig), self.targetctx

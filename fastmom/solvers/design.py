@@ -126,6 +126,7 @@ def _combine_band(
     combine_tile(Z, columns, coef, band * height, squared, out[band * height :][:height])
 
 
+@linked
 @kernel
 def combine(design: Design, columns: Array, coef: Array, squared: bool, out: Array) -> None:
     """out = Z[:, columns] @ coef, for ascending `columns`; with `squared`, of Z squared."""

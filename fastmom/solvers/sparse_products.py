@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import dot
 from fastmom.kernels.matrix import SPARSE, Matrix, read_stored, stored_shift
 
@@ -36,6 +36,7 @@ def is_thin(Z: Matrix, columns: Array) -> bool:
     return Z.layout == SPARSE and _count_stored(Z, columns) < MAX_DENSITY * Z.n_rows * len(columns)
 
 
+@linked
 @routine
 def compressed_rows(Z: Matrix, columns: Array) -> Rows:
     count, starts = _count_stored(Z, columns), np.zeros(Z.n_rows + 2, np.int64)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, routine
+from fastmom.jit import Array, kernel, linked, routine
 from fastmom.kernels.linalg import total_of
 from fastmom.kernels.random import random_below
 from fastmom.kernels.sorting import sort
@@ -104,6 +104,7 @@ def _bulk_deviation(values: Array, center: float, scale: float) -> float:
     return scale
 
 
+@linked
 @routine
 def marginal_of(y: Array, weights: Array, n_draws: int, seed: int) -> Marginal:
     draws = _draws(weights, min(max(n_draws, SAMPLE), MAX_DRAWS), seed)

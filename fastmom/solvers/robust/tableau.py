@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmom.jit import Array, kernel, reducer, routine
+from fastmom.jit import Array, kernel, linked, reducer, routine
 from fastmom.kernels.gemm import TILE_ROWS, add_combinations, padded
 from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.matrix import precision_of
@@ -51,6 +51,7 @@ def flush(t: Tableau) -> None:
     t.n_pending[0] = 0
 
 
+@linked
 @reducer
 def eliminate(t: Tableau, j: int, factor: float, scale: float) -> None:
     """Subtract factor·(row j)(row j)ᵀ from the other rows, and multiply row j by `scale`.
@@ -140,6 +141,7 @@ def _enter_all(t: Tableau, wanted: Array, state: int, stop: Array) -> None:
             t.state[j] = state
 
 
+@linked
 @routine
 def new_tableau(
     problem: Problem, model: Model, weights: Array, columns: Array, everything: bool
@@ -207,6 +209,7 @@ def given_model(problem: Problem, coef: Array, intercept: float) -> Model:
     )
 
 
+@linked
 @routine
 def fitted_model(
     problem: Problem, old: Model, t: Tableau, coef: Array, weights: Array, noise: float
