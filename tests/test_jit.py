@@ -1,9 +1,11 @@
 """Our changes to Numba's compiler keep the meaning of Python."""
 
+import gc
 import itertools
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -32,7 +34,7 @@ def index_every_way(x, a, b):
         total += x[falling, i] + x[1][i + 1] + x[2][a * 2]
         x[a, i] += total
     for i in range(3, -2, b - 4):
-        total += x[i, i]
+        total += x[i, i] ** 3 - x[0, 0] ** -2
     return total
 
 
@@ -40,7 +42,7 @@ def test_negative_indices_still_count_from_the_end():
     compiled, x = compile_ours(index_every_way), np.random.default_rng(0).random((9, 9))
     for a, b in itertools.product(range(-3, 3), range(-2, 4)):
         ours, theirs = x.copy(), x.copy()
-        assert compiled(ours, a, b) == index_every_way(theirs, a, b)
+        assert compiled(ours, a, b) == pytest.approx(index_every_way(theirs, a, b), rel=1e-12)
         np.testing.assert_array_equal(ours, theirs)
 
 
@@ -56,12 +58,14 @@ def test_parts_of_arguments_outlive_the_call_and_no_longer():
         return Sample((np.full(2, k),), *(np.full(3, 10.0 * k + j) for j in range(3)))
 
     given = sample(1), sample(2)
-    counts = [sys.getrefcount(array) for part in given for array in part[1:]]
+    arrays = [weakref.ref(array) for part in given for array in part[1:]]
     result = compile_ours(keep_parts)(*given)
     np.testing.assert_equal(result, keep_parts(sample(1), sample(2)))
-    assert sys.getrefcount(given[0].y) > counts[0]
+    del given
+    assert arrays[0]() is not None and arrays[1]() is not None, "the result still holds them"
     del result
-    assert [sys.getrefcount(array) for part in given for array in part[1:]] == counts
+    gc.collect()
+    assert [array() for array in arrays] == [None] * 6
 
 
 def test_a_fit_frees_all_that_it_allocates():

@@ -6,6 +6,7 @@ alive, so a variable that only ever names an argument, or a field of one, needs 
 """
 
 import collections
+import operator
 from typing import Any
 
 from numba import types
@@ -85,6 +86,18 @@ class _Lower(Lower):
 
     def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
         return super().lower_setitem(array, index, value, self._indexing(signature, index))
+
+    def lower_binop(self, result: Any, expr: Any, operation: Any) -> Any:
+        """Multiply out a constant power. Numba calls a loop, which only unrolling would remove."""
+        power = getattr(self.typeof(expr.rhs.name), "literal_value", None)
+        is_float = self.typeof(expr.lhs.name) == result == types.float64
+        if operation is not operator.pow or not is_float or type(power) is not int or power < 1:
+            return super().lower_binop(result, expr, operation)
+        value = base = self.loadvar(expr.lhs.name)
+        for digit in f"{power:b}"[1:]:
+            value = self.builder.fmul(value, value)
+            value = self.builder.fmul(value, base) if digit == "1" else value
+        return value
 
     def loadvar(self, name: str) -> Any:
         if name not in self._paths:
