@@ -181,7 +181,9 @@ def test_hard_data_are_fitted_as_in_memory():
     constant = fastmom.fit(chunked(X), np.full(N, 7.0), blocks="chunks")
     assert constant.intercept == 7 and not (constant.coef.any() or constant.block_outliers.any())
     censored = np.maximum(y, 1.0)
-    assert_close(fastmom.fit(chunked(X), censored), fastmom.fit(X, censored))
+    got, want = fastmom.fit(chunked(X), censored), fastmom.fit(X, censored)
+    assert_close(got, want)
+    assert got.sigma == pytest.approx(want.sigma, rel=0.02)
     X[:, 2], X[:, 3], X[::500, 0], X[7, 5] = 4.0, X[:, 1], 1e200, -1e300
     X[::11], y[::11] = 0.0, 0.0  # a placeholder that fits the model well enough
     got, want = fastmom.fit(chunked(X), y), fastmom.fit(X, y)

@@ -23,6 +23,7 @@ from distributed import Client, get_task_stream
 import fastmom
 
 from . import scenarios
+from .smoke import SMOKE
 
 FILE_ROWS = 100_000
 # The weak effect has a t of 6 in ten million rows, and of 0.2 in the sample.
@@ -136,9 +137,8 @@ def agreement(seeds: range = range(1000, 1005)) -> dict[str, float]:
 
 
 class Cluster:
-    """The same at sizes that take seconds."""
-
     params = [
+        "files over the workers' memory",
         "passes",
         "growth of the client, MB",
         "seconds, two workers",
@@ -148,7 +148,7 @@ class Cluster:
     param_names = ["figure"]
 
     def setup_cache(self):
-        return memory(8, 20) | scaling(20, repeats=1)
+        return memory(2, 6) | scaling(10, 6, 1) if SMOKE else memory() | scaling()
 
     def track_figure(self, figures, name):
         return figures[name]

@@ -77,7 +77,7 @@ def diagnose(fit: Fit, X: Any, y: Any) -> Diagnosis:
     own, flagged = _are_fitted_rows(fit, score), abs(score) > OUTLIER_CUTOFF
     used, good = np.full(len(score), own), np.flatnonzero(~flagged)
     if own and fit.trusted is not None:
-        used, good = fit.trusted.copy(), np.flatnonzero(fit.trusted)
+        good = np.flatnonzero(used := np.array(fit.trusted))
     if len(good) <= len(fit.support) and not own:
         raise ValueError(
             f"X has {len(good)} rows that fit the model, too few to judge {len(fit.support)} "

@@ -135,7 +135,8 @@ class _Descent:
 def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
     """The last pass, and the result. Its entries by row are the sample's."""
     (_, sample, found, weights, used), response = descent.searched, descent.rule.response
-    sums = descent.take_pass(OUTLIER_CUTOFF * noise_level(sample, descent.on_sample(), used)[1])
+    rough, scale = noise_level(sample, descent.on_sample(), used)
+    sums = descent.take_pass(OUTLIER_CUTOFF * scale)
     total = float(sums.products[-1, -1])
     if descent.rule.moderate:
         descent.refit(total)
@@ -155,6 +156,8 @@ def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
         check_status(solution.status, "fit")
     freedom = max(sums.trimmed[0] - len(model.columns) - sample.centered, 1.0)
     sigma = math.sqrt(sums.trimmed[1] / (freedom * TRIMMED_VARIANCE))
+    if rough > model.rounding:  # the pass saw the last model, and the sample shows the change
+        sigma *= solution.sigma / response.scale / rough
     scale, inv_scale = max(sigma, noise_floor(sample, model)), sample.design.Z.inv_scale
     plausible = (used > 0) | (solution.outlier_score <= PLAUSIBLE_SCORE)
     return to_fit(
