@@ -20,6 +20,7 @@ from fastmom.api.chunked.chunks import Chunks
 from fastmom.api.chunked.products import equivalent_rows
 from fastmom.api.chunked.sample import MAX_ROWS, draw_sample
 
+pytestmark = pytest.mark.filterwarnings("error::fastmom.ConvergenceWarning")
 N = 40_000  # over twice the sample
 CUTS = (0, 9000, 1, 0, 20_000, 37, 10_962, 0)  # uneven and empty chunks
 
@@ -123,15 +124,24 @@ def test_a_dummy_too_rare_for_a_random_sample_is_found(effect, rows):
 
 
 def test_effects_too_weak_for_the_sample_are_found_among_more_columns_than_a_pool():
-    X, y = problem(60_000, 512)  # the sample has 4,096 rows, in which t is 2
-    weak = np.arange(100, 500, 40)
+    X, y = problem(30_000, 700)  # the sample has 4,096 rows, in which t is 3
+    weak = np.arange(100, 700, 40)
     y += X[:, weak].sum(axis=1) * 8 / np.sqrt(len(y))
     fit = fastmom.fit(chunked(X, 15_000), y)
     assert np.isin(weak, fit.support).all()
     assert np.abs(fit.coef - fastmom.fit(X, y).coef)[weak].max() < 0.25 / np.sqrt(len(y))
 
 
-def test_frames_and_unknown_sizes_give_the_same_bits():
+def test_hundreds_of_weak_effects_get_a_larger_pool():
+    X, y = problem(8000, 700)
+    y += X @ np.random.default_rng(1).normal(size=700) * 2 / np.sqrt(len(y))
+    lazy = Counted(X, (4000, 4000))
+    got, want = fastmom.fit(lazy.array, y), fastmom.fit(X, y)
+    assert len(got.support) > 600 and got.converged and lazy.passes <= 8
+    assert np.std(got.coef - want.coef) < 0.25 / np.sqrt(len(y))
+
+
+def test_frames_and_unknown_sizes_give_the_same_result():
     X, y = problem()
     frame, want = frame_of(X, y), fastmom.fit(chunked(np.asfortranarray(X)), chunked(y))
     columns = frame.drop(columns="y")

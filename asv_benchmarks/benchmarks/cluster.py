@@ -123,7 +123,7 @@ def distance(case: scenarios.Problem, order: str) -> float:
     return float((abs(other.coef - fastmom.fit(case.X, case.y).coef) / errors).max())
 
 
-def agreement(seeds: range = range(1000, 1005)) -> dict[str, float]:
+def agreement(seeds: range = range(1000, 1003)) -> dict[str, float]:
     figures = {}
     for kind in scenarios.KINDS:
         shapes = [(n, d, share) for n, d in [(10**5, 20), (30_000, 300)] for share in (0.1, 0.2)]

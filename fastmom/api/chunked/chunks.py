@@ -39,7 +39,7 @@ class Chunks:
     """A Dask X, with vectors that have a value for each row and may be in memory."""
 
     def __init__(self, X: Any, **by_row: Any) -> None:
-        self.names, blocks = column_names(X), by_row.get("blocks")
+        self.names, self.n_passes, blocks = column_names(X), 0, by_row.get("blocks")
         self.graph: dict[Any, Any] = {}
         self.keys: dict[str, list[Any]] = {}
         self.keys["X"], self.sizes = self._add_lazy(X, "X")
@@ -68,7 +68,7 @@ class Chunks:
             keys = [(f"add-{name}", len(graph) + k) for k in range(len(groups))]
             graph.update({key: (add, *group) for key, group in zip(keys, groups)})
         sizes, total = Delayed(keys[0], graph).compute()
-        self.sizes = tuple(sizes)
+        self.sizes, self.n_passes = tuple(sizes), self.n_passes + 1
         return total
 
     def by_row(self, function: Callable[[Chunk], Array], dtype: type) -> Any:

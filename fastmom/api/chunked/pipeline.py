@@ -22,7 +22,7 @@ from fastmom.kernels.linalg import DEPENDENT
 from fastmom.solvers.batches import balanced_weights
 from fastmom.solvers.design import correlate, gram
 from fastmom.solvers.options import NO_LABELS, Options
-from fastmom.solvers.robust.averaging import RIVALS, average
+from fastmom.solvers.robust.averaging import MAX_POOL, RIVALS, average
 from fastmom.solvers.robust.criterion import EM_STEPS, GOOD, Moments, Noise, expectation, maximize
 from fastmom.solvers.robust.problem import Model, dense_coef, noise_floor
 from fastmom.solvers.robust.report import TRIMMED_VARIANCE, noise_level, report
@@ -32,10 +32,10 @@ from fastmom.solvers.robust.tableau import best_columns, column_scores, given_mo
 from fastmom.solvers.solution import LARGEST_SCORE, OUTLIER_CUTOFF
 from fastmom.solvers.status import NOT_CONVERGED
 
-MAX_PASSES = 8  # the sample's and the last included, and two for blocks
-# Columns beside the model's whose cross products a pass takes, and two more for each of those.
-# That covers the sampler's rivals, and costs about as much as reading so many columns.
-POOL = 2 * RIVALS + 8
+MAX_PASSES = 8
+# Columns beside the model's whose cross products a pass takes, and two more for each of those. A
+# step's cost less than reading so many columns, and the last pass's as much as all the reading.
+STEP_POOL, LAST_POOL = 128, 512
 
 Trust = Callable[[Chunk], Array]  # flags the fitted rows among those of positive weight
 
@@ -80,9 +80,9 @@ class _Descent:
     def on_sample(self) -> Model:
         return given_model(self.searched.problem, self.rule.coef, self.rule.intercept)
 
-    def take_pass(self, limit: float | None = None) -> _Sums:
+    def take_pass(self, room: int, limit: float | None = None) -> _Sums:
         rule, sample, model = self.rule, self.searched.problem, self.on_sample()
-        pool = best_columns(sample, model, self.scores, POOL + 2 * len(model.columns))
+        pool = best_columns(sample, model, self.scores, room + 2 * len(model.columns))
         sums = self.chunks.sum(functools.partial(_sums, rule, pool, limit))
         (first, second, cross), (residual, total) = sums.columns, sums.products[-1, -2:]
         squares = second - sample.centered * first**2 / total
@@ -115,7 +115,7 @@ class _Descent:
 
         The sums of each E step are the pass's, plus the change that the sample shows.
         """
-        sums, old = self.take_pass(), self.rule.judge(self.searched.rows)
+        sums, old = self.take_pass(STEP_POOL), self.rule.judge(self.searched.rows)
         ratio = sums.counts.sum() / old.counts.sum()
         self.refit(float(sums.counts[:, GOOD].sum()))
         coef = dense_coef(self.model, len(self.scores))
@@ -136,11 +136,15 @@ def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
     """The last pass, and the result. Its entries by row are the sample's."""
     (_, sample, found, weights, used), response = descent.searched, descent.rule.response
     rough, scale = noise_level(sample, descent.on_sample(), used)
-    sums = descent.take_pass(OUTLIER_CUTOFF * scale)
-    total = float(sums.products[-1, -1])
-    if descent.rule.moderate:
-        descent.refit(total)
-    estimate = average(descent.problem, descent.model, descent.weights, total)
+    for room in LAST_POOL, MAX_POOL:
+        sums = descent.take_pass(room, OUTLIER_CUTOFF * scale)
+        total, size = float(sums.products[-1, -1]), room + 3 * len(descent.model.columns)
+        if descent.rule.moderate:
+            descent.refit(total)
+        estimate = average(descent.problem, descent.model, descent.weights, total)
+        enough = size >= min(2 * len(estimate.model.columns) + RIVALS, len(descent.scores))
+        if enough or descent.chunks.n_passes >= MAX_PASSES:
+            break
     coef, y = dense_coef(estimate.model, len(descent.scores)), descent.problem.y
     spread = np.square(y - sample.centered * y.mean()).sum()
     r_squared = 1.0 - float(np.square(estimate.model.residual).sum() / (spread or 1.0))
@@ -149,7 +153,7 @@ def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
     estimate = estimate._replace(
         model=model._replace(columns=estimate.model.columns, coef=estimate.model.coef),
         thresholds=estimate.thresholds * (used.sum() / total),
-        converged=estimate.converged and converged,
+        converged=estimate.converged and converged and enough,
     )
     solution = report(sample, response, options, estimate, used, descent.variances, found)
     if solution.status != NOT_CONVERGED:
@@ -199,10 +203,12 @@ def fit_from_sample(
     else:
         descent, fields = _Descent(chunks, *learn_rule(sample, options, NO_LABELS)), {}
     cost, least_gain = math.inf, sum(chunks.sizes) / SAMPLE
-    for _ in range(MAX_PASSES - 2 - 2 * blocks):
+    while chunks.n_passes < MAX_PASSES - 1:
         size, before, cost = np.count_nonzero(descent.rule.coef), cost, descent.step()
         # A pool that was half taken up may have had no room for other effects.
-        converged = before - cost <= least_gain and len(descent.model.columns) < size + POOL / 2
+        converged = (
+            before - cost <= least_gain and len(descent.model.columns) < size + STEP_POOL / 2
+        )
         if converged:
             break
     fit = dataclasses.replace(_estimate(descent, options, converged), **fields)  # type: ignore[arg-type]
