@@ -305,6 +305,17 @@ def test_infer_is_that_in_memory(blocks):
     assert np.nanmax(abs(got.coef - want.coef) / want.std_error) < 0.25
 
 
+@pytest.mark.parametrize("blocks", [None, "chunks"])
+def test_infer_takes_exact_fits_wild_cells_and_chunks_with_no_good_row(blocks):
+    X, y = problem()
+    X[:, 4], X[5, 3], y[:9001] = 1.0, 1e300, 1e9 * y[:9001]
+    found = fastmom.infer(chunked(X, 2000), y, blocks=blocks)
+    assert (abs(found.coef - [2, -1, 0, 0, 0, 0]) < 4 * found.std_error).sum() == 5
+    assert np.isnan(fastmom.infer(chunked(X, 2000), y, 4, blocks=blocks).coef).all()
+    exact = fastmom.infer(chunked(X, 2000), 3 * X[:, 0], [0, 1], blocks=blocks)
+    assert exact.p_value[0] < 1e-9 and exact.p_value[1] > 0.05
+
+
 def faults():
     X, y = problem()
     bad = X.copy()

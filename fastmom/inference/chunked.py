@@ -22,6 +22,13 @@ from fastmom.solvers.solution import ROUNDING
 from fastmom.solvers.status import NOT_CONVERGED, OK
 
 
+class _Total(NamedTuple):
+    sums: Any
+    weight: float
+    n_used: int
+    n_beyond: int  # rows just beyond the cut-off
+
+
 class _Rows(NamedTuple):
     """How a chunk finds the rows that `rows.usable_rows` would, and standardises them."""
 
@@ -38,12 +45,15 @@ class _Rows(NamedTuple):
         with np.errstate(over="ignore"):
             return 1 + np.square((X - self.center) / self.scale).sum(axis=1)
 
-    def sum(self, function: Callable[[Array, Array], Any], chunk: Chunk) -> Any:
-        """Of `function(panel, labels)` on batches; and the rows used, and just beyond the cut-off.
+    def total(self, chunks: Chunks, function: Callable[..., Any], *args: Any) -> _Total:
+        """One pass, which sums `function(*args, panel, labels)` over batches of the rows used.
 
         A panel has the columns, the intercept's (or zeros) and the residual, times √weights.
         """
-        used, fit, total = self.trust(chunk), self.fit, None
+        return chunks.sum(functools.partial(self._sum, functools.partial(function, *args)))
+
+    def _sum(self, function: Callable[[Array, Array], Any], chunk: Chunk) -> _Total:
+        used, fit, total, weight = self.trust(chunk), self.fit, None, 0.0
         within, beyond = near_cutoff(row_scores(fit, chunk), ~used, self.top_score)
         used[within] = self.sizes(chunk.X[within]) <= self.size_limit
         rows = np.flatnonzero(used)
@@ -53,8 +63,8 @@ class _Rows(NamedTuple):
             panel[:-2] = ((X - self.centered * self.center) / self.scale).T
             panel[-1] = (y - fit.intercept - X @ fit.coef) / fit.score_scale
             panel *= np.sqrt(shares := weights / self.largest_weight)
-            total = add(total, (function(panel, labels), shares.sum()))
-        return total, len(rows), beyond
+            total, weight = add(total, function(panel, labels)), weight + shares.sum()
+        return _Total(total, weight, len(rows), beyond)
 
 
 class _Solved(NamedTuple):
@@ -97,26 +107,41 @@ def _overlap(solved: _Solved, heaviest: Array, panel: Array, labels: Array) -> A
     return Z @ (unit * (labels == heaviest[:, None])).T
 
 
+def _find_rows(chunks: Chunks, sample: Sample, options: Options) -> _Rows:
+    fit, trust = fit_from_sample(chunks, sample, options, False)
+    check_status(OK if fit.converged else NOT_CONVERGED, "fit", 5)
+    fit, sure = fit.slim(), sample.rows.X[trust(sample.rows)].astype(float)
+    center = np.median(sure, axis=0)  # about it, a column that is constant is exactly 0
+    scale = np.where(np.asarray(fit.column_scale) > 0, np.asarray(fit.column_scale), 1.0)
+    rows = _Rows(fit, trust, options.fit_intercept, sample.largest_weight, center, scale)
+    top_score = max(chunks.sum(functools.partial(_top_score, fit, trust)))
+    return rows._replace(size_limit=size_limit(rows.sizes(sure), slice(None)), top_score=top_score)
+
+
+def _sandwich(
+    chunks: Chunks, rows: _Rows, solved: _Solved
+) -> tuple[Array, Array, Array, int | None]:
+    """The residual along each target's vector, its variance and dof; and the number of blocks."""
+    if not chunks.has_blocks:
+        along, variance, total, squares = rows.total(chunks, _row_sums, solved).sums
+        return along, variance, sandwich.freedom(total, squares), None
+    by_block, sizes, rss = rows.total(chunks, _block_sums, solved).sums
+    n_blocks, sums = sandwich.block_count(by_block.labels), by_block.values.T
+    scores, shares, free = sums[0], sums[1], sizes.values.sum() - len(solved.length)
+    overlap = rows.total(chunks, _overlap, solved, by_block.labels[shares.argmax(axis=1)]).sums
+    shown = shares.max(axis=1) - solved.span.leverage(overlap)
+    variance, parts = sandwich.clustered(sums, sizes.values, free, rss, shown)
+    dof = sandwich.freedom(parts.sum(axis=1), dots(parts, parts))
+    return scores.sum(axis=1), variance, dof, n_blocks
+
+
 def regress_chunks(
     chunks: Chunks, sample: Sample, targets: Array, options: Options
 ) -> sandwich.Regression:
     """After those of `fit`, three passes; and a fourth with blocks."""
-    fit, trust = fit_from_sample(chunks, sample, options, False)
-    check_status(OK if fit.converged else NOT_CONVERGED, "fit", 4)
-    fit, sure = fit.slim(), sample.rows.X[trust(sample.rows)].astype(float)
-    scale = np.where(np.asarray(fit.column_scale) > 0, np.asarray(fit.column_scale), 1.0)
-    # About its median, a column that is constant on the rows used is exactly 0.
-    rows = _Rows(
-        fit, trust, options.fit_intercept, sample.largest_weight, np.median(sure, 0), scale
-    )
-    top_score = max(chunks.sum(functools.partial(_top_score, fit, trust)))
-    rows = rows._replace(size_limit=size_limit(rows.sizes(sure), slice(None)), top_score=top_score)
-
-    def total(function: Callable[..., Any], *args: Any) -> Any:
-        return chunks.sum(functools.partial(rows.sum, functools.partial(function, *args)))
-
-    (products, weight), n_used, beyond = total(_products)
-    squares = products.diagonal()[:-1]
+    rows = _find_rows(chunks, sample, options)
+    products, weight, n_used, beyond = rows.total(chunks, _products)
+    squares, means = products.diagonal()[:-1], products[-2, :-2] / weight
     length = np.sqrt(np.where(squares > 0, squares, 1.0))
     Z = square_root(products[:-1, :-1], squares).T / length[:, None]  # stands for the unit columns
     span = Span(Z, np.arange(len(Z)))
@@ -124,32 +149,19 @@ def regress_chunks(
     place, inverse = basis.searchsorted(targets[known]), span.inverse_gram
     step, spread = inverse @ (products[basis, -1] / length[basis]), np.sqrt(inverse[place, place])
     solved = _Solved(span, length[basis], step, inverse[place] / spread[:, None])
+    along, variance, dof, n_blocks = _sandwich(chunks, rows, solved)
 
-    if chunks.has_blocks:
-        sums, sizes, rss = total(_block_sums, solved)[0][0]
-        n_blocks, (scores, shares, *_) = sandwich.block_count(sums.labels), sums.values.T
-        overlap = total(_overlap, solved, sums.labels[shares.argmax(axis=1)])[0][0]
-        shown = shares.max(axis=1) - span.leverage(overlap)
-        variance, parts = sandwich.clustered(
-            sums.values.T, sizes.values, n_used - len(basis), rss, shown
-        )
-        along, dof = scores.sum(axis=1), sandwich.freedom(parts.sum(axis=1), dots(parts, parts))
-    else:
-        (along, variance, *parts), n_blocks = total(_row_sums, solved)[0][0], None
-        dof = sandwich.freedom(*parts)
-    out, unit = (
-        np.tile([[np.nan], [np.inf], [1.0]], len(targets)),
-        fit.score_scale / (scale * length[:-1]),
-    )
+    out = np.tile([[np.nan], [np.inf], [1.0]], len(targets))
     out[0, known] = step[place] + along * spread  # the second wins back what the products lost
     out[1, known] = (np.sqrt(variance) + ROUNDING) * spread * widening(beyond, n_used)
     out[2, known] = dof
-    variances = np.maximum(squares / weight - (products[-2, :-1] / weight) ** 2, 0.0)[:-1]
+    unit = rows.fit.score_scale / (rows.scale * length[:-1])[targets]
+    deviation = np.sqrt(np.maximum(squares[:-1] / weight - means**2, 0.0))
     return sandwich.Regression(
-        coef=fit.coef[targets] + out[0] * unit[targets],
-        std_error=out[1] * unit[targets],
+        coef=rows.fit.coef[targets] + out[0] * unit,
+        std_error=out[1] * unit,
         dof=out[2],
-        column_scale=(np.sqrt(variances) * scale)[targets],
+        column_scale=(deviation * rows.scale)[targets],
         n_rows=sum(chunks.sizes),
         n_used=n_used,
         n_blocks=n_blocks,
