@@ -10,12 +10,10 @@ import numpy as np
 
 from fastmom.jit import Array, Readers, frozen, kernel, raw_bytes, reducer
 from fastmom.kernels.linalg import copy, total_of
-from fastmom.kernels.prefetch import prefetch
 from fastmom.kernels.random import GAMMA, scramble
 
 BY_ROW, BY_COLUMN, SPARSE = range(3)
-PREFETCH_ROWS = 8
-CACHED_ENTRIES = 2**17  # an X this small stays in the second-level cache: no need to prefetch
+CACHED_ENTRIES = 2**17  # an X this small stays in the second-level cache
 
 
 class Matrix(NamedTuple):
@@ -273,14 +271,11 @@ def gather(values: Array, Z: Matrix, rows: Array, columns: Array, out: Array) ->
             for i in range(0 if stretch else height):
                 line[i] = (x[np.uint64(rows[i])] - c) * s
         return
-    d, last, cached = Z.n_cols, max(height - 1, 0), len(values) <= CACHED_ENTRIES
-    for i in range(0, height, 4):  # the last four may repeat a row
-        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+    d, last, quarter = Z.n_cols, max(height - 1, 0), (height + 3) // 4
+    for i in range(quarter):  # four streams, as in `correlate_tile`; the last may repeat a row
+        i1, i2, i3 = min(i + quarter, last), min(i + 2 * quarter, last), min(i + 3 * quarter, last)
         x0, x1 = values[rows[i] * d :], values[rows[i1] * d :]
         x2, x3 = values[rows[i2] * d :], values[rows[i3] * d :]
-        for ahead in range(i + PREFETCH_ROWS, 0 if cached else min(i + PREFETCH_ROWS + 4, height)):
-            for k in range(0, len(columns), 1 + 4 * len(columns) // d):
-                prefetch(values, rows[ahead] * d + columns[k])
         for k in range(len(columns)):
             j, line = np.uint64(columns[k]), out[k]
             c, s = Z.center[j], Z.inv_scale[j]
