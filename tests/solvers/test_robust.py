@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from fastmom.api.data import check_data
+from fastmom.jit import SERIAL
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust import criterion, descent, pipeline, proposals, screen, search
 from fastmom.solvers.robust.problem import USUAL_TAIL, dense_coef, new_problem
@@ -15,7 +16,7 @@ from fastmom.solvers.standardize import standardize_response
 
 def problem_of(X, y):
     data = check_data(X, y)
-    screened = pipeline.screen_source(data.source, None, np.zeros(1, np.bool_), Options())
+    screened = pipeline.screen_source(data.source, SERIAL, np.zeros(1, np.bool_), Options())
     problem = new_problem(
         screened, standardize_response(data.y, True, 0), np.ones(len(y)), Options()
     )
