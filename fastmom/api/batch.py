@@ -1,7 +1,7 @@
 """`fit_many`: thousands of problems in one call, with threads over the problems."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastmom.api.alignment import check_aligned
 from fastmom.api.batch_inputs import Batch, check_batch, check_batch_options
 from fastmom.api.data import canonical_columns, thread_count, to_source
 from fastmom.api.estimators import estimator_name
-from fastmom.api.fits import ARRAYS, Fits
+from fastmom.api.fits import ARRAYS, BY_ROW, Fits
 from fastmom.api.frames import column_names
 from fastmom.api.lazy import map_problems
 from fastmom.api.options import Shape
@@ -27,8 +27,8 @@ from fastmom.solvers.batch import (
     solve_shared,
     store,
 )
+from fastmom.solvers.indices import picked
 from fastmom.solvers.solution import failure
-from fastmom.solvers.weights import picked
 
 # Each thread gets about this many jobs, so that they end together. The longest job makes its
 # hand-over negligible, while the progress bar still moves.
@@ -78,43 +78,30 @@ def fit_many(
             return check_batch_options(estimator, shape, keywords)
 
         arrays = map_problems(_solve_chunk, X, Y, rows, sample_weight, blocks, options, n_threads)
-        return _to_fits(arrays, estimator, names)
+        return Fits(**arrays, feature_names=names, estimator=estimator)
     batch = check_batch(X, Y, rows, sample_weight, blocks)
     checked = check_batch_options(estimator, batch.shape, keywords)
-    fits = _to_fits(_solve(batch, checked, count, progress), estimator, names)
+    fits = Fits(**_solve(batch, checked, count, progress), feature_names=names, estimator=estimator)
     if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
         check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
     return fits
 
 
-def _to_fits(arrays: Sequence[Any], estimator: str, names: tuple[str, ...] | None) -> Fits:
-    return Fits(**dict(zip(ARRAYS, arrays)), feature_names=names, estimator=estimator)
-
-
 def _solve_chunk(
     X: Any, Y: Any, rows: Any, sample_weight: Any, blocks: Any, options: Any, n_threads: int
-) -> tuple[Any, ...]:
+) -> dict[str, Any]:
     """A task of Dask's. Here -1 threads stands for the worker's cores."""
     return _solve(
         check_batch(X, Y, rows, sample_weight, blocks), options, thread_count(n_threads), False
     )
 
 
-def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[Any, ...]:
+def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> dict[str, Any]:
     """The arrays of `Fits`."""
     m, d, total = len(batch.starts) - 1, batch.X.shape[-1], batch.starts[-1]
-    out = Outputs(
-        np.empty((m, d)),
-        np.empty(m),
-        np.empty(m),
-        np.empty(m),
-        np.empty(m, np.int64),
-        np.empty(m, np.int64),
-        batch.starts,
-        np.empty(total, np.bool_),
-        np.empty(total),
-        np.empty(m),
-    )
+    shapes = {"coef": (m, d)} | dict.fromkeys(BY_ROW, (total,))
+    arrays = {name: np.empty(shapes.get(name, m), dtype) for name, dtype in ARRAYS.items()}
+    out = Outputs(starts=batch.starts, **arrays)
     stop, size = np.zeros(1, np.bool_), min(MAX_JOB, -(-m // (JOBS_PER_THREAD * n_threads)))
     solve_range = _range_solver(batch, options, stop, out)
     with contextlib.ExitStack() as stack:
@@ -130,12 +117,7 @@ def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> tuple[
         for count in guards.interruptible_map(job, range(0, m, size), stop, n_threads):
             if progress:
                 bar.update(count)
-    return (
-        *out[:6],
-        _by_problem(out.outliers, out.starts),
-        _by_problem(out.outlier_score, out.starts),
-        out.score_scale,
-    )
+    return arrays | {name: _by_problem(arrays[name], batch.starts) for name in BY_ROW}
 
 
 def _range_solver(
@@ -166,7 +148,7 @@ def _range_solver(
                 store(failure(0, X.shape[1], status.BAD_SHAPE), i, out)
             elif not stop[0]:
                 own = ByRow._make(
-                    picked(lines[i % len(lines)], chosen).reshape(1, -1) for lines in by_row
+                    frozen(picked(lines[i % len(lines)], chosen))[None] for lines in by_row
                 )
                 source = to_source(compressed[chosen])
                 solve_separate(source, own, rows[:0], stop, options, i, i + 1, out)

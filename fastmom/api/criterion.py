@@ -15,7 +15,8 @@ from fastmom.api.estimators import passed_options
 from fastmom.api.mom_driver import Setting, drive, fit_setting
 from fastmom.jit import SERIAL, Array
 from fastmom.kernels import norm_value
-from fastmom.solvers.design import combine, raw_design
+from fastmom.solvers.design import raw_design
+from fastmom.solvers.least_squares import residual_of
 from fastmom.solvers.mom.losses import C
 from fastmom.solvers.mom.penalty import step_penalty
 from fastmom.solvers.options import Options
@@ -108,12 +109,10 @@ def _best_rival(
     unit = first.sigma_max or first.score_scale
 
     def residual(coef: Array, intercept: float) -> Array:
-        design, fitted = raw_design(data.source, SERIAL, np.zeros(1, np.bool_)), np.empty(data.n)
-        combine(design, np.flatnonzero(coef), coef[coef != 0], False, fitted)
+        design = raw_design(data.source, SERIAL, np.zeros(1, np.bool_))
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.clip(
-                np.nan_to_num((data.y - fitted - intercept) / unit, nan=LIMIT), -LIMIT, LIMIT
-            )
+            scaled = residual_of(design, data.y, coef.copy(), intercept) / unit
+        return np.clip(np.nan_to_num(scaled, nan=LIMIT), -LIMIT, LIMIT)
 
     rng = np.random.default_rng(options.seed)
     order = rng.permutation(data.n) if options.shuffle else np.arange(data.n)

@@ -14,7 +14,7 @@ from fastmom.api.frames import column_names
 from fastmom.api.labels import encode
 from fastmom.jit import SERIAL, Array, frozen, pool_of, raw_bytes
 from fastmom.kernels.matrix import BY_COLUMN, BY_ROW, NO_INDICES, NO_INDPTR, SPARSE, readers_of
-from fastmom.solvers.batches import Verdict
+from fastmom.solvers.block_verdict import Verdict
 from fastmom.solvers.copies import effective_size_of
 from fastmom.solvers.design import Source
 from fastmom.solvers.options import NO_LABELS, NO_VALUES, Options

@@ -9,11 +9,11 @@ from fastmom.api.data import Data, run
 from fastmom.api.result import Fit
 from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
-from fastmom.solvers.batches import Verdict, balanced_weights
+from fastmom.solvers.block_verdict import Verdict, balanced_weights
 from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust_blocks import judge_fit, without_bad_blocks
-from fastmom.solvers.workspace import cached_columns
+from fastmom.solvers.standardize import standardize_columns
 
 
 def fit_by_blocks(
@@ -26,7 +26,8 @@ def fit_by_blocks(
     fit = fit_rows(data._replace(sample_weight=weights))
 
     def judge(source: Source, y: Array, threads: int, stop: Array) -> Verdict:
-        design = cached_columns(raw_design(source, threads, stop), options, None).design
+        design = raw_design(source, threads, stop)
+        design = standardize_columns(design, options.fit_intercept, options.seed).design
         return judge_fit(design, y, options, fit.coef, np.asarray(fit.trusted))
 
     verdict = run(judge, data, n_threads)

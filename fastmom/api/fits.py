@@ -13,11 +13,13 @@ from fastmom.api.result import FORMAT_VERSION, Fit, check_names
 from fastmom.jit import Array
 from fastmom.solvers import status
 
-# The fields with an entry per problem, in the order in which a batch returns them.
-ARRAYS = (
-    *("coef", "intercept", "sigma", "alpha", "n_iter", "status"),
-    *("outliers", "outlier_score", "score_scale"),
-)
+# The fields with an entry per problem, and their types.
+ARRAYS: dict[str, type] = {
+    **dict.fromkeys(("coef", "intercept", "sigma", "alpha", "score_scale", "outlier_score"), float),
+    **dict.fromkeys(("n_iter", "status"), np.int64),
+    "outliers": bool,
+}
+BY_ROW = ("outliers", "outlier_score")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

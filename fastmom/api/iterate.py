@@ -21,8 +21,8 @@ from fastmom.solvers.mom.problem import Plan, Problem
 from fastmom.solvers.mom.rounds import full_coef, refresh, set_up
 from fastmom.solvers.mom.rules import ADMM, SUBGRADIENT, Players, take_step
 from fastmom.solvers.options import MOM
-from fastmom.solvers.solution import to_caller_units
 from fastmom.solvers.standardize import Response
+from fastmom.solvers.units import to_caller_units
 
 
 class Iteration(NamedTuple):
@@ -49,9 +49,7 @@ class _OwnProx(NamedTuple):
         result = self.function(self.unit * coef, level * self.unit / self.y_scale * self.unit)
         coef[:] = validation.vector(result, "the result of prox", len(coef)) / self.unit
 
-    def step(
-        self, players: Players, solver: int | None, player: int, block: Block, level: float
-    ) -> None:
+    def step(self, players: Players, solver: int, player: int, block: Block, level: float) -> None:
         """The source of the compiled step, interpreted so that it can call back."""
         steps: dict[Any, Any] = {ADMM: admm_step, SUBGRADIENT: subgradient_step}
         step = steps.get(solver, proximal_gradient_step)

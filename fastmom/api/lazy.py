@@ -8,12 +8,13 @@ import numpy as np
 
 from fastmom.api import validation
 from fastmom.api.batch_inputs import check_row_shape, count_problems
+from fastmom.api.fits import ARRAYS, BY_ROW
 from fastmom.api.labels import encode
 from fastmom.api.validation import is_lazy
 
 
 def map_problems(
-    solve: Callable[..., tuple[Any, ...]],
+    solve: Callable[..., dict[str, Any]],
     X: Any,
     Y: Any,
     rows: Any,
@@ -21,7 +22,7 @@ def map_problems(
     blocks: Any,
     check_options: Callable[[int, int], Any],
     n_threads: int,
-) -> list[Any]:
+) -> dict[str, Any]:
     """The arrays of `Fits`, lazily, from `solve(*inputs, options, n_threads)` on each chunk."""
     import dask
     import dask.array as da
@@ -64,11 +65,12 @@ def map_problems(
         dask.delayed(solve, pure=True)(*chunk, options, n_threads)
         for chunk in zip(*map(chunks, inputs.values(), stacked))
     ]
-    fields = [((d,), float), *[((), float)] * 3, *[((), np.int64)] * 2, ((n,), bool), ((n,), float)]
-    fields.append(((), float))
-    return [
-        da.concatenate(
-            [da.from_delayed(task[k], (size, *shape), dtype) for task, size in zip(tasks, sizes)]
+    shapes = {"coef": (d,)} | dict.fromkeys(BY_ROW, (n,))
+
+    def joined(name: str) -> Any:
+        shape, dtype = shapes.get(name, ()), ARRAYS[name]
+        return da.concatenate(
+            [da.from_delayed(task[name], (size, *shape), dtype) for task, size in zip(tasks, sizes)]
         )
-        for k, (shape, dtype) in enumerate(fields)
-    ]
+
+    return {name: joined(name) for name in ARRAYS}

@@ -15,8 +15,8 @@ from fastmom.solvers.convex.estimators import convex_columns
 from fastmom.solvers.convex.scaling import plain_response
 from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.options import CONVEX, ESTIMATORS, MOM, Options
+from fastmom.solvers.standardize import standardize_columns
 from fastmom.solvers.tuning import lepski_choice, sparsity_grid
-from fastmom.solvers.workspace import cached_columns
 
 
 def lepski(
@@ -55,10 +55,11 @@ def lepski(
 def _scales(
     source: Source, y: Array, threads: int, stop: Array, options: Options
 ) -> tuple[Array, float]:
-    design, least_squares = raw_design(source, threads, stop), options.family == CONVEX
-    columns = (
-        convex_columns(design, options) if least_squares else cached_columns(design, options, None)
-    )
+    design = raw_design(source, threads, stop)
+    if options.family == CONVEX:
+        columns = convex_columns(design, options)
+    else:
+        columns = standardize_columns(design, options.fit_intercept, options.seed)
     response = plain_response(y, options.fit_intercept, options.sample_weight)
     check_status(columns.status or response.status, "lepski")
     inverse = columns.design.Z.inv_scale

@@ -15,10 +15,9 @@ from fastmom.solvers.mom.planning import choose_plan
 from fastmom.solvers.mom.problem import Plan, Problem, Start, new_problem
 from fastmom.solvers.mom.rounds import Outcome, solve
 from fastmom.solvers.options import Options
-from fastmom.solvers.standardize import Response, standardize_response
+from fastmom.solvers.standardize import Response, standardize_columns, standardize_response
 from fastmom.solvers.status import NOT_CONVERGED
 from fastmom.solvers.units import recorded_factors
-from fastmom.solvers.workspace import cached_columns
 
 T = TypeVar("T")
 
@@ -42,7 +41,8 @@ def drive(job: Callable[[Setting], T], data: Data, n_threads: Any, options: Opti
     """Standardise, find the robust start, and call `job`, all under the guards of `data.run`."""
 
     def solver(source: Source, y: Array, threads: int, stop: Array) -> T:
-        columns = cached_columns(raw_design(source, threads, stop), options, None)
+        design = raw_design(source, threads, stop)
+        columns = standardize_columns(design, options.fit_intercept, options.seed)
         response = standardize_response(y, options.fit_intercept, options.seed)
         check_status(columns.status or response.status, "")
         return job(Setting(response, start_for(columns, response, options)))

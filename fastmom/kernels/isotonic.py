@@ -78,7 +78,7 @@ def screen(v: Array, weights: Array, scale: float, sizes: Array, where: Array, s
     """List the magnitudes and indices of the entries that may survive, and count them."""
     m, floor = 0, _counting_floor(v, weights, scale)
     for i in range(len(v)):
-        where[np.uint64(m)] = i
+        where[m] = i
         m += abs(v[i]) > floor
     for k in range(m):
         sizes[k] = abs(v[np.uint64(where[k])])
@@ -88,7 +88,7 @@ def screen(v: Array, weights: Array, scale: float, sizes: Array, where: Array, s
     kept, floor = 0, _survival_floor(sizes[:m], weights, scale, spare)
     for k in range(m):
         size = sizes[k]
-        sizes[np.uint64(kept)], where[np.uint64(kept)] = size, where[k]
+        sizes[kept], where[kept] = size, where[k]
         kept += size > floor
     return kept
 
@@ -99,11 +99,11 @@ def _merge_rising_runs(sums: Array, counts: Array) -> int:
     top, last_sum, last_count = 0, sums[0], counts[0]
     pooled, count = last_sum, last_count
     for j in range(1, len(sums)):
-        new_sum, new_count = sums[np.uint64(j)], counts[np.uint64(j)]
+        new_sum, new_count = sums[j], counts[j]
         rising = last_sum * new_count < new_sum * last_count
         top += not rising
         pooled, count = (pooled + new_sum, count + new_count) if rising else (new_sum, new_count)
-        sums[np.uint64(top)], counts[np.uint64(top)] = pooled, count
+        sums[top], counts[top] = pooled, count
         last_sum, last_count = new_sum, new_count
     return top + 1
 

@@ -48,15 +48,6 @@ def _norm_fits(norm: Norm, length: int) -> bool:
 
 
 @inlined
-def l1_prox(norm: Norm, v: Array, scale: float) -> None:
-    """`norm_prox` as if the kind were `L1`, which spares compiling the others."""
-    for j in range(min(norm.n_positive, len(v))):
-        v[j] = max(v[j], 0.0)
-    for j in range(min(len(norm.weights), len(v)) if scale else 0):
-        v[j] = shrink(v[j], scale * norm.weights[j])
-
-
-@inlined
 def norm_prox(norm: Norm, v: Array, scale: float) -> bool:
     """v ← argmin ½‖x − v‖² + scale·norm(x), over the x that meet the sign constraint.
 
@@ -65,11 +56,15 @@ def norm_prox(norm: Norm, v: Array, scale: float) -> bool:
     require_floats(v)
     if not _norm_fits(norm, len(v)):
         return False
-    l1_prox(norm, v, scale if norm.kind == L1 else 0.0)
+    for j in range(min(norm.n_positive, len(v))):
+        v[j] = max(v[j], 0.0)
     head, start = v[: len(norm.weights)], 0
-    if norm.kind == SORTED_L1:
+    if norm.kind == L1:
+        for j in range(len(head) if scale else 0):
+            head[j] = shrink(head[j], scale * norm.weights[j])
+    elif norm.kind == SORTED_L1:
         prox_sorted_l1(head, norm.weights, scale, norm.scratch)
-    elif norm.kind == GROUP:
+    else:
         while start < len(head):
             end = run_end(norm.labels, start)
             group_soft_threshold(head[start:end], scale * norm.weights[start])

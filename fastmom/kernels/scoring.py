@@ -14,8 +14,8 @@ _RUNS = 256  # of blocks, for the threads to share
 
 
 @inlined
-def _stretch(order: Array, starts: Array, size: int, extra: int, k: int) -> tuple[int, int]:
-    """Where block k starts and ends in `order`: by `starts`, or else `extra` have one more."""
+def _stretch(starts: Array, size: int, extra: int, k: int) -> tuple[int, int]:
+    """Where block k starts and ends among the rows: by `starts`, or else `extra` have one more."""
     if len(starts):
         return starts[k], starts[k + 1]
     return k * size + min(k, extra), (k + 1) * size + min(k + 1, extra)
@@ -39,7 +39,7 @@ def _score_run(
     size = len(order) // max(n_blocks, 1)
     extra, last = len(order) - size * n_blocks, np.uint64(n_rows - 1)
     for block in range(run * n_blocks // n_runs, (run + 1) * n_blocks // n_runs * (n_rows > 0)):
-        start, end = _stretch(order, starts, size, extra, block)
+        start, end = _stretch(starts, size, extra, block)
         own, other, mass = 0.0, 0.0, 0.0
         for position in range(start, end):
             i = min(np.uint64(order[np.uint64(position)]), last)
@@ -111,7 +111,7 @@ def mark_stretches(
     extra, last, marked = len(order) - size * len(scores), np.uint64(len(marks) - 1), 0
     for k in range(len(scores) if len(marks) else 0):
         inside = (low <= scores[k]) & (scores[k] <= high)
-        start, end = _stretch(order, starts, size, extra, k)
+        start, end = _stretch(starts, size, extra, k)
         for position in range(start, end):
             marks[min(np.uint64(order[np.uint64(position)]), last)] = inside
         marked += (end - start) * inside

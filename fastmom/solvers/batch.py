@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from fastmom.jit import SERIAL, Array, routine
 from fastmom.jit.records import replaced
-from fastmom.kernels.matrix import BY_ROW
 from fastmom.solvers import status
 from fastmom.solvers.design import Source, raw_design
 from fastmom.solvers.estimators import prepare, solve, solve_sample
@@ -37,13 +36,9 @@ class Outputs(NamedTuple):
 
 @routine
 def store(solution: Solution, i: int, out: Outputs) -> None:
-    out.intercept[i], out.sigma[i], out.alpha[i] = (
-        solution.intercept,
-        solution.sigma,
-        solution.alpha,
-    )
+    out.intercept[i], out.alpha[i] = solution.intercept, solution.alpha
+    out.sigma[i], out.score_scale[i] = solution.sigma, solution.score_scale
     out.n_iter[i], out.status[i] = solution.n_iter, solution.status
-    out.score_scale[i] = solution.score_scale
     for j in range(len(solution.coef)):
         out.coef[i, j] = solution.coef[j]
     for k in range(len(solution.outliers)):
@@ -87,7 +82,7 @@ def solve_separate(
             store(failure(0, d, status.BAD_SHAPE), i, out)
             continue
         own = source
-        if source.layout == BY_ROW and len(values) > size:
+        if len(values) > size:
             own = replaced(source, "values", values[i * size : (i + 1) * size])
         Y, weights, blocks = by_row
         sample = Sample(own, Y[i % len(Y)], weights[i % len(weights)], blocks[i % len(blocks)])

@@ -27,8 +27,8 @@ WHOLE = 1e-6  # a ratio this near to a whole number is one, up to rounding
 
 
 @routine
-def _first_equal(keys: Array) -> tuple[Array, bool]:
-    """For each key the index of its first occurrence, and whether any key occurs twice."""
+def _first_equal(keys: Array) -> Array:
+    """For each key the index of its first occurrence; empty if all differ."""
     size, first, tied = 2, np.empty(len(keys), np.int64), False
     while size < 2 * len(keys):
         size *= 2
@@ -41,7 +41,7 @@ def _first_equal(keys: Array) -> tuple[Array, bool]:
             table[slot] = i
         first[i] = table[slot]
         tied |= first[i] != i
-    return first, tied
+    return first if tied else first[:0]
 
 
 @routine
@@ -53,12 +53,18 @@ def first_copies(design: Design, y: Array) -> Array:
     keys, d, left = np.empty(len(y), np.uint64), design.Z.n_cols, 0
     for i in range(len(y)):
         keys[i] = scramble(np.float64(y[i] + 0.0).view(np.uint64))  # −0 and 0 are one key
-    first, tied = _first_equal(keys)
-    while tied and left < d:
+    first = _first_equal(keys)
+    while len(first) and left < d:
         right = d if left else min(FIRST_COLUMNS, d)
         hash_rows(design.Z, left, right, keys)
-        (first, tied), left = _first_equal(keys), right
-    return first if tied else first[:0]
+        first, left = _first_equal(keys), right
+    return first
+
+
+@routine
+def _same_x(design: Design) -> Array:
+    """`first_copies`, whatever y is."""
+    return first_copies(design, np.zeros(design.Z.n_rows))
 
 
 @kernel
@@ -82,16 +88,14 @@ def _common_unit(weights: Array) -> float:
 
 
 @routine
-def _cells(design: Design, y: Array, merged: Array) -> Array:
+def _cells(same_x: Array, y: Array, merged: Array) -> Array:
     """Flags of the distinct rows, those with a `merged` weight, that chance would repeat.
 
     Such a row's x also occurs with the next value that y takes, above or below. Where many rows
     are like that and y has few values, the whole table is discrete.
     """
-    n, keys = len(y), np.zeros(len(y), np.uint64)
-    hash_rows(design.Z, 0, design.Z.n_cols, keys)
-    (same_x, tied), cells = _first_equal(keys), np.zeros(n, np.bool_)
-    if not tied:
+    n, cells = len(y), np.zeros(len(y), np.bool_)
+    if len(same_x) == 0:
         return cells
     order, latest, levels = np.empty(n, np.int64), np.full(n, -1), np.zeros(n, np.int64)
     argsort(y, order)
@@ -130,7 +134,7 @@ def effective_size(design: Design, y: Array, weights: Array) -> int:
         merged[first[i] if len(first) else i] += weight
         squares[first[i] if len(first) else i] += weight * weight
     unit = _common_unit(merged)
-    cells = _cells(design, y, merged) if unit or len(first) else np.zeros(n, np.bool_)
+    cells = _cells(_same_x(design), y, merged) if unit or len(first) else np.zeros(n, np.bool_)
     heaviest, total, spread = 0.0, 0.0, 0.0  # the sums leave out the heaviest
     for i in range(n):
         weight = merged[i]
@@ -143,17 +147,14 @@ def effective_size(design: Design, y: Array, weights: Array) -> int:
 
 
 @routine
-def _placeholders(design: Design, copies: Array, n_distinct: int) -> Array:
+def _placeholders(same_x: Array, copies: Array, n_distinct: int) -> Array:
     """Flags of the rows with far more `copies` than most, whose x is that of no ordinary row."""
-    n, keys = len(copies), np.zeros(len(copies), np.uint64)
-    limit, flags = PLACEHOLDER_RATIO * n / n_distinct + 2.0, np.zeros(n, np.bool_)
-    if copies.max() > limit:
-        hash_rows(design.Z, 0, design.Z.n_cols, keys)
-        same_x, shared = _first_equal(keys)[0], np.zeros(n, np.bool_)
-        for i in range(n):
-            shared[same_x[i]] |= 0 < copies[i] <= limit
-        for i in range(n):
-            flags[i] = copies[i] > limit and not shared[same_x[i]]
+    n, limit = len(copies), PLACEHOLDER_RATIO * len(copies) / n_distinct + 2.0
+    flags, shared = np.empty(n, np.bool_), np.zeros(n, np.bool_)
+    for i in range(n):
+        shared[same_x[i]] |= 0 < copies[i] <= limit
+    for i in range(n):
+        flags[i] = copies[i] > limit and not shared[same_x[i]]
     return flags
 
 
@@ -173,7 +174,8 @@ def observations(design: Design, y: Array, weights: Array) -> tuple[Array, Array
         copies[i], n_distinct = copies[i] + 1.0, n_distinct + (copies[i] == 0.0)
     if len(first) == 0 or d <= n_distinct < max(d + 2, MIN_DISTINCT):
         return none, none, np.empty(0, np.bool_), _in_observations(own, n * n / dot(own, own))
-    cells, placeholder = _cells(design, y, copies), _placeholders(design, copies, n_distinct)
+    same_x = _same_x(design)
+    cells, placeholder = _cells(same_x, y, copies), _placeholders(same_x, copies, n_distinct)
     rows, place, counted = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.bool_)
     merged, m = np.zeros(n), 0
     for i in range(n):

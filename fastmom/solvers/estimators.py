@@ -10,7 +10,7 @@ import numba
 from fastmom.jit import SERIAL, Array, by_type, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
-from fastmom.solvers.batches import count_blocks
+from fastmom.solvers.block_verdict import count_blocks
 from fastmom.solvers.convex.estimators import convex_columns, solve_convex
 from fastmom.solvers.design import Design, raw_design
 from fastmom.solvers.mom.estimators import solve_mom

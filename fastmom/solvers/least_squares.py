@@ -5,12 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, kernel, routine
-from fastmom.kernels.linalg import (
-    backward_solve,
-    cholesky_append,
-    forward_solve,
-)
+from fastmom.kernels.linalg import backward_solve, cholesky_append, forward_solve
 from fastmom.solvers.design import Design, combine, fit_and_leverage, gram
+from fastmom.solvers.indices import picked, support_of
 
 
 class Regression(NamedTuple):
@@ -43,12 +40,8 @@ def project(
 def regress(design: Design, columns: Array, y: Array, weights: Array, centered: bool) -> Regression:
     m = len(columns)
     order, members = np.arange(-1, m), np.empty(m + 1, np.int64)
-    order[0], factor, values, coef = (
-        m + 1,
-        np.empty((m + 1, m + 1)),
-        np.empty(m + 1),
-        np.zeros(m + 2),
-    )
+    factor, values, coef = np.empty((m + 1, m + 1)), np.empty(m + 1), np.zeros(m + 2)
+    order[0] = m + 1
     products = gram(design, columns, y, weights, False)
     rank = project(products, order[0 if centered else 1 :], m, factor, members, values)
     backward_solve(factor, values[:rank])
@@ -87,10 +80,10 @@ def leverages(design: Design, columns: Array, weights: Array, regression: Regres
 
 
 @routine
-def support_of(coef: Array) -> Array:
-    """The ascending indices of the non-zeros."""
-    support, count = np.empty(len(coef), np.int64), 0
-    for j in range(len(coef)):
-        support[count] = j
-        count += coef[j] != 0.0
-    return support[:count]
+def residual_of(design: Design, y: Array, coef: Array, intercept: float) -> Array:
+    """y − intercept − Z @ coef, from the columns whose coefficient is not 0."""
+    support, residual = support_of(coef), np.empty(len(y))
+    combine(design, support, picked(coef, support), False, residual)
+    for i in range(len(y)):
+        residual[i] = y[i] - intercept - residual[i]
+    return residual

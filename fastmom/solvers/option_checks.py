@@ -3,6 +3,7 @@
 import math
 
 from fastmom.jit import Array, kernel, routine
+from fastmom.solvers.indices import count_nonzero
 from fastmom.solvers.options import MOM, ROBUST, SOLVERS, Options
 from fastmom.solvers.tuning import MIN_BLOCKS
 
@@ -34,9 +35,7 @@ def find_fault(options: Options, n_rows: int, n_cols: int, n_labels: int) -> str
     `n_labels` counts the caller's own blocks. A value that cannot be converted arrives negative.
     """
     weights, fraction = options.penalty_weights, options.max_outlier_fraction
-    n_unpenalised = 0
-    for factor in options.penalty_factor:
-        n_unpenalised += factor == 0.0
+    n_unpenalised = len(options.penalty_factor) - count_nonzero(options.penalty_factor)
 
     if options.seed < 0:
         return "random_state must be at least 0"

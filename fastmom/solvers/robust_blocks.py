@@ -5,15 +5,14 @@ import numpy as np
 from fastmom.jit import Array, frozen, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
-from fastmom.solvers.batches import Verdict, balanced_weights, count_blocks, judge_blocks
+from fastmom.solvers.block_verdict import Verdict, balanced_weights, judge_blocks
 from fastmom.solvers.design import Design, source_of
-from fastmom.solvers.least_squares import support_of
+from fastmom.solvers.indices import support_of
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_screened, screen_source
 from fastmom.solvers.robust.screen import Screen
-from fastmom.solvers.solution import Solution, failure
+from fastmom.solvers.solution import Solution
 from fastmom.solvers.standardize import standardize_response
-from fastmom.solvers.tuning import MIN_BLOCKS
 from fastmom.solvers.weights import Sample, positive_part, with_all_rows
 
 
@@ -41,8 +40,6 @@ def without_bad_blocks(options: Options, verdict: Verdict) -> Array:
 def solve_fit(screen: Screen, y: Array, options: Options) -> Solution:
     """`fit` with blocks, for batches and compiled callers."""
     design, Z, labels = screen.design, screen.design.Z, options.blocks
-    if count_blocks(labels) < MIN_BLOCKS:
-        return failure(Z.n_rows, Z.n_cols, status.BAD_PARAMETER)
     weights, changed = balanced_weights(labels, options.sample_weight)
     first = fit_screened(screen, y, replaced(options, "sample_weight", weights))
     if first.solution.status > status.NOT_CONVERGED:
@@ -52,9 +49,7 @@ def solve_fit(screen: Screen, y: Array, options: Options) -> Solution:
         return first.solution
     whole = Sample(source_of(Z), y, without_bad_blocks(options, verdict), labels)
     part, rows = positive_part(whole)
-    options = replaced(
-        replaced(options, "sample_weight", part.sample_weight), "blocks", part.blocks
-    )
+    options = replaced(options, "sample_weight", part.sample_weight)
     rest = screen_source(part.source, design.threads, design.stop, options)
     second = fit_screened(rest, part.y, options)
     return with_all_rows(second.solution, whole, rows)

@@ -1,4 +1,4 @@
-"""What every solver returns, and the way back from standardised to the caller's units."""
+"""What every solver returns."""
 
 import math
 from typing import NamedTuple
@@ -6,9 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmom.jit import Array, routine
-from fastmom.kernels.matrix import Matrix
-from fastmom.solvers import status
-from fastmom.solvers.standardize import Response
 
 # A row is flagged when its score, a residual in noise standard deviations, is above this.
 # Gaussian noise gets there in 0.27% of rows.
@@ -41,17 +38,3 @@ def failure(n: int, d: int, code: int) -> Solution:
     nan = math.nan
     coef, flags, score = np.full(d, nan), np.zeros(n, np.bool_), np.full(n, nan)
     return Solution(coef, nan, nan, flags, score, nan, nan, np.full(d, nan), 0, 0, 0, code)
-
-
-@routine
-def to_caller_units(
-    Z: Matrix, response: Response, coef: Array, intercept: float
-) -> tuple[Array, float, int]:
-    """Coefficients and intercept for X and y from those for Z and `response`, and a status."""
-    out, shift = np.zeros(len(coef)), 0.0
-    for j in range(len(coef)):
-        if coef[j] != 0.0:
-            out[j] = coef[j] * (response.scale * Z.inv_scale[j])
-            shift += out[j] * Z.center[j]
-    intercept = response.center + response.scale * intercept - shift
-    return out, intercept, status.OK if math.isfinite(intercept) else status.OUT_OF_RANGE

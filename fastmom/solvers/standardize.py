@@ -7,12 +7,21 @@ import numpy as np
 
 from fastmom.jit import Array, frozen, kernel, linked, raw_bytes, reducer, routine
 from fastmom.jit.records import replaced
-from fastmom.kernels.matrix import SPARSE, Matrix, clip_stored, gather, read_stored, readers_of
-from fastmom.kernels.random import spread_sample
+from fastmom.kernels.matrix import (
+    Matrix,
+    clip_stored,
+    count_stored,
+    gather,
+    gather_stored,
+    is_sparse,
+    read_stored,
+    readers_of,
+)
 from fastmom.kernels.selection import largest, select
 from fastmom.kernels.sorting import sort
 from fastmom.solvers import status
 from fastmom.solvers.design import Design, combine, rescaled
+from fastmom.solvers.indices import picked, sample_of
 
 # Standardised values are clipped here: still outliers, but their squares can be summed.
 LIMIT = 1e60
@@ -102,21 +111,21 @@ def summarize(x: Array, n_zeros: int, centered: bool, scratch: Array) -> tuple[f
 
 @routine
 def _sample_rows(n: int, seed: int) -> Array:
-    rows = np.empty(min(n, max(MIN_SAMPLE, min(MAX_SAMPLE, n // SAMPLE_SHARE))), np.int64)
-    spread_sample(np.full(1, seed, np.uint64), n, rows)
-    return rows
+    return sample_of(n, max(MIN_SAMPLE, min(MAX_SAMPLE, n // SAMPLE_SHARE)), seed)
 
 
 @routine
 def _thin_column(X: Matrix, j: int, center: float, out: Array) -> tuple[int, int]:
     """Fill `out` with the first non-zero deviations of column j; count them, and the rows read."""
     count = 0
-    if X.layout == SPARSE and center == 0.0:
-        for e in range(X.indptr[j], X.indptr[j + 1]):
-            read_stored(X, e, out[count : count + 1])
+    if is_sparse(X) and center == 0.0:
+        values, where = np.empty(count_stored(X, j)), np.empty(count_stored(X, j), np.uint32)
+        gather_stored(X, j, values, where)
+        for e in range(len(values)):
+            out[count] = values[e]
             count += out[count] != 0.0
             if count == len(out):
-                return count, X.indices[e] + 1
+                return count, where[e] + 1
         return count, X.n_rows
     line, column = np.empty((1, MAX_SAMPLE)), np.full(1, j)
     for top in range(0, X.n_rows, MAX_SAMPLE):
@@ -145,10 +154,10 @@ def summarize_columns(design: Design, centered: bool, seed: int) -> Array:
         if design.stop[0]:
             break
         line, center, shown = panel[j % COLUMN_BATCH], 0.0, 0
-        stored = X.indptr[j + 1] - X.indptr[j] if X.layout == SPARSE else X.n_rows
+        stored = count_stored(X, j)
         if stored * len(rows) > 2 * X.n_rows or not sampled:  # else it would show next to none
-            if X.layout == SPARSE or j % COLUMN_BATCH == 0:
-                batch = 1 if X.layout == SPARSE else COLUMN_BATCH
+            if is_sparse(X) or j % COLUMN_BATCH == 0:
+                batch = 1 if is_sparse(X) else COLUMN_BATCH
                 gather(X, rows, columns[j : j + batch], panel[j % COLUMN_BATCH :])
             center, out[1, j], out[2, j] = summarize(line, 0, centered, scratch)
             for value in line:
@@ -197,10 +206,8 @@ def standardize_by(design: Design, summary: Array) -> Columns:
     center, inv_scale, size_factor = summary[0], summary[1], summary[2]
     for j in range(d):
         scale, step = inv_scale[j], size_factor[j]
-        inv_scale[j], size_factor[j] = (
-            _reciprocal(scale),
-            (scale / step if step > scale else 1) ** 2,
-        )
+        inv_scale[j] = _reciprocal(scale)
+        size_factor[j] = (scale / step if step > scale else 1) ** 2
     design, row_size = rescaled(design, center, inv_scale), np.empty(n)
     combine(design, np.arange(d), size_factor, True, row_size)
     tame, finite = True, True
@@ -216,10 +223,7 @@ def standardize_by(design: Design, summary: Array) -> Columns:
 @routine
 def standardize_response(y: Array, centered: bool, seed: int) -> Response:
     """Standardise a read-only float64 `y` like a column, and check it."""
-    rows, values = _sample_rows(len(y), seed), np.empty(len(y))
-    sample = np.empty(len(rows))
-    for i in range(len(rows)):
-        sample[i] = y[rows[i]]
+    sample, values = picked(y, _sample_rows(len(y), seed)), np.empty(len(y))
     center, scale, _ = summarize(sample, 0, centered, values)
     finite, widest = True, 0.0
     for value in y:

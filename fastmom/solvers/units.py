@@ -13,14 +13,7 @@ from fastmom.jit import Array, kernel, routine
 from fastmom.kernels.matrix import Matrix
 from fastmom.solvers import status
 from fastmom.solvers.options import Options, penalty_given
-from fastmom.solvers.solution import (
-    LARGEST_SCORE,
-    OUTLIER_CUTOFF,
-    ROUNDING,
-    Solution,
-    failure,
-    to_caller_units,
-)
+from fastmom.solvers.solution import LARGEST_SCORE, OUTLIER_CUTOFF, ROUNDING, Solution, failure
 from fastmom.solvers.standardize import Response
 
 
@@ -49,10 +42,9 @@ def standard_alpha(response: Response, options: Options, root: bool) -> float:
 @routine
 def standard_factors(Z: Matrix, options: Options) -> Array:
     """The penalty's factor for each column of Z. It is 0 only where the caller said so."""
-    factors, given = np.ones(Z.n_cols), penalty_given(options)
+    given = penalty_given(options)
+    factors = options.penalty_factor.copy() if len(options.penalty_factor) else np.ones(Z.n_cols)
     for j in range(Z.n_cols):
-        if len(options.penalty_factor):
-            factors[j] = options.penalty_factor[j]
         if given and Z.inv_scale[j] > 0.0:
             factors[j] *= Z.inv_scale[j]
     return factors
@@ -61,10 +53,9 @@ def standard_factors(Z: Matrix, options: Options) -> Array:
 @routine
 def recorded_factors(Z: Matrix, options: Options) -> Array:
     """The penalty's factor for each column of X."""
-    factors, given = np.ones(Z.n_cols), penalty_given(options)
+    given = penalty_given(options)
+    factors = options.penalty_factor.copy() if len(options.penalty_factor) else np.ones(Z.n_cols)
     for j in range(Z.n_cols):
-        if len(options.penalty_factor):
-            factors[j] = options.penalty_factor[j]
         if not given and Z.inv_scale[j] > 0.0:
             factors[j] /= Z.inv_scale[j]
     return factors
@@ -78,6 +69,20 @@ def standard_start(Z: Matrix, response: Response, options: Options) -> Array:
         if Z.inv_scale[j] > 0.0:
             coef[j] = options.coef_init[j] / (response.scale * Z.inv_scale[j])
     return coef
+
+
+@routine
+def to_caller_units(
+    Z: Matrix, response: Response, coef: Array, intercept: float
+) -> tuple[Array, float, int]:
+    """Coefficients and intercept for X and y from those for Z and `response`, and a status."""
+    out, shift = np.zeros(len(coef)), 0.0
+    for j in range(len(coef)):
+        if coef[j] != 0.0:
+            out[j] = coef[j] * (response.scale * Z.inv_scale[j])
+            shift += out[j] * Z.center[j]
+    intercept = response.center + response.scale * intercept - shift
+    return out, intercept, status.OK if math.isfinite(intercept) else status.OUT_OF_RANGE
 
 
 @routine

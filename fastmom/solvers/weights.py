@@ -8,7 +8,9 @@ import numpy as np
 from fastmom.jit import SERIAL, Array, frozen, kernel, routine
 from fastmom.jit.records import replaced
 from fastmom.solvers import status
-from fastmom.solvers.design import Source, combine, raw_design, take_rows
+from fastmom.solvers.design import Source, raw_design, take_rows
+from fastmom.solvers.indices import picked
+from fastmom.solvers.least_squares import residual_of
 from fastmom.solvers.solution import LARGEST_SCORE, OUTLIER_CUTOFF, Solution, failure
 
 # A weight this far below the largest counts as 0, so that no ratio of weights overflows.
@@ -38,22 +40,13 @@ def weights_status(weights: Array, n_rows: int) -> int:
 
 
 @routine
-def picked(values: Array, rows: Array) -> Array:
-    """A read-only `values[rows]`; but an empty array, which stands for "not given", stays empty."""
-    out = np.empty(len(rows) if len(values) else 0, values.dtype)
-    for k in range(len(out)):
-        out[k] = values[rows[k]]
-    return frozen(out)
-
-
-@routine
 def subsample(sample: Sample, rows: Array) -> Sample:
     """A copy of some rows; see `take_rows`."""
     return Sample(
         take_rows(sample.source, rows),
-        picked(sample.y, rows),
-        picked(sample.sample_weight, rows),
-        picked(sample.blocks, rows),
+        frozen(picked(sample.y, rows)),
+        frozen(picked(sample.sample_weight, rows)),
+        frozen(picked(sample.blocks, rows)),
     )
 
 
@@ -78,15 +71,10 @@ def with_all_rows(solution: Solution, sample: Sample, rows: Array) -> Solution:
         return solution
     if solution.status > status.NOT_CONVERGED:
         return failure(n, len(coef), solution.status)
-    support, values, count = np.empty(len(coef), np.int64), np.empty(len(coef)), 0
-    for j in range(len(coef)):
-        support[count], values[count] = j, coef[j]
-        count += coef[j] != 0.0
-    score, outliers = np.empty(n), np.empty(n, np.bool_)
     design = raw_design(sample.source, SERIAL, np.zeros(1, np.bool_))
-    combine(design, support[:count], values[:count], False, score)
+    score, outliers = residual_of(design, sample.y, coef, solution.intercept), np.empty(n, np.bool_)
     for i in range(n):
-        size = abs(sample.y[i] - score[i] - solution.intercept) / solution.score_scale
+        size = abs(score[i]) / solution.score_scale
         score[i] = size if size < LARGEST_SCORE else LARGEST_SCORE  # NaN too
         outliers[i] = score[i] > OUTLIER_CUTOFF
     for k in range(len(rows)):

@@ -43,9 +43,6 @@ def _fingerprint(Z: Matrix, options: Options) -> np.uint64:
         for k in range(len(part)):
             place = scramble(salt + np.uint64(first + k))
             total += scramble(np.float64(part[k]).view(np.uint64) ^ place)
-    for i in range(len(options.sample_weight)):
-        bits = np.float64(options.sample_weight[i]).view(np.uint64)
-        total += scramble(bits ^ scramble(salt - np.uint64(i + 1)))
     return total | np.uint64(1)
 
 

@@ -12,7 +12,7 @@ from fastmom.api.labels import encode
 from fastmom.api.options import Shape, check_options
 from fastmom.jit import Array, frozen
 from fastmom.kernels.matrix import gather
-from fastmom.solvers.batches import Verdict, balanced_weights, judge_blocks
+from fastmom.solvers.block_verdict import Verdict, balanced_weights, judge_blocks
 
 
 def _block_sums(rule: Rule, columns: Array, chunk: Chunk) -> tuple[ByLabel, ByLabel]:

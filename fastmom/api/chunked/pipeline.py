@@ -19,7 +19,7 @@ from fastmom.api.prediction_errors import PLAUSIBLE_SCORE, quantile_table
 from fastmom.api.result import Fit, check_status, to_fit
 from fastmom.jit import Array, frozen
 from fastmom.kernels.linalg import DEPENDENT
-from fastmom.solvers.batches import balanced_weights
+from fastmom.solvers.block_verdict import balanced_weights
 from fastmom.solvers.design import correlate, gram
 from fastmom.solvers.options import NO_LABELS, Options
 from fastmom.solvers.robust.averaging import MAX_POOL, RIVALS, average

@@ -21,6 +21,7 @@ from fastmom.solvers.convex.scaling import (
 )
 from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, Source, raw_design
+from fastmom.solvers.indices import picked
 from fastmom.solvers.options import Options, penalty_given
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import Columns
@@ -31,7 +32,6 @@ from fastmom.solvers.units import (
     standard_start,
     to_solution,
 )
-from fastmom.solvers.weights import picked
 
 TOL = 1e-6  # the relative duality gap
 MAX_ROUNDS = 100  # the working set can double in each
@@ -114,7 +114,7 @@ def solve_convex(columns: Columns, y: Array, options: Options) -> Solution:
     best = lepski_choice(grid, path.coefs, sigmas, size)
     coef, sigma = path.coefs[best], sigmas[best]
     if best != len(grid) - 1 or not path.has_residual:
-        by_position = picked(coef, problem.terms.penalty.columns).copy()
+        by_position = picked(coef, problem.terms.penalty.columns)
         sigma = math.sqrt(update_residual(problem, by_position) / n)
     alpha = alphas[best] * (sigma if scaled and not root else 1.0)
     estimate = Estimate(

@@ -15,7 +15,7 @@ from fastmom.solvers.convex.panel_lasso import solve_panel_lasso
 from fastmom.solvers.convex.problem import Problem, update_residual
 from fastmom.solvers.convex.proximal import solve_proximal
 from fastmom.solvers.convex.subproblem import Subproblem, loss_gradient
-from fastmom.solvers.weights import picked
+from fastmom.solvers.indices import picked
 
 MAX_TRIALS = 60  # of the noise level; enough to bisect the whole range of float64
 # A sum of squares from the Gram matrix keeps nine digits down to this share of what cancels in it.
@@ -62,7 +62,7 @@ def solve_restricted(
 ) -> tuple[bool, float, float]:
     """Solve and `publish`; returns success, the last v and ‖r‖². With no Gram matrix, it sets r."""
     members, terms = sub.work.members, sub.terms
-    own, thresholds = picked(coef, members).copy(), np.empty(len(members))
+    own, thresholds = picked(coef, members), np.empty(len(members))
     search = Search(goal.variance, math.nan, math.nan, 0.0, terms.y_length**2)
     solved, variance, rss = False, goal.variance, 0.0
     for _ in range(MAX_TRIALS):

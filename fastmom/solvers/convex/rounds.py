@@ -31,9 +31,8 @@ from fastmom.solvers.convex.subproblem import (
     enlarged,
     panel_residual,
 )
-from fastmom.solvers.least_squares import support_of
+from fastmom.solvers.indices import picked, support_of
 from fastmom.solvers.top_k import top_k
-from fastmom.solvers.weights import picked
 
 ROUGH_TOL = 0.05  # enough for a round that is unlikely to be the last
 MAX_NEWTON_STEPS = 4  # each gains four digits
@@ -103,7 +102,7 @@ def _complete_gradient(
     if len(members) == len(coef):
         return not has_gram
     if has_gram and sub.work.panel.shape[0]:
-        panel_residual(sub, picked(coef, members).copy())
+        panel_residual(sub, picked(coef, members))
     elif has_gram:
         update_residual(problem, coef)
     if len(copy.units):
@@ -146,9 +145,9 @@ def solve_path(
     exact = takes_every_column(Z, 0, size)  # once set, the working set keeps its Gram matrix
     screened = not exact and screens(Z, size)
     newton = size == 1 and kind == L1
-    coef, gradient = picked(start, terms.penalty.columns).copy(), np.zeros(d)
+    coef, gradient = picked(start, terms.penalty.columns), np.zeros(d)
     sub, copy = _start(problem, coef, exact, n_solves), rounded_copy(problem, screened)
-    variance = rss = publish(problem, sub, picked(coef, sub.work.members).copy(), coef, gradient)
+    variance = rss = publish(problem, sub, picked(coef, sub.work.members), coef, gradient)
     has_residual = _complete_gradient(problem, sub, copy, 0.0, coef, gradient)
     for k in range(size):
         unit = min(alphas[k] * (math.sqrt(Z.n_rows) if root else Z.n_rows), LARGEST_LEVEL)

@@ -7,7 +7,7 @@ import numpy as np
 from fastmom.jit import Array, frozen, kernel, routine
 from fastmom.kernels.blocks import block_start
 from fastmom.kernels.selection import select
-from fastmom.solvers.batches import count_blocks, group_rows
+from fastmom.solvers.block_verdict import count_blocks, group_rows
 from fastmom.solvers.mom.game import WINDOW_SHARE, Rows
 from fastmom.solvers.mom.problem import Problem
 from fastmom.solvers.options import Options

@@ -147,10 +147,8 @@ def pick_window(game: Game) -> float:
         first, unit = (count - window) // 2 + 0.5, total_of(masses) / count
         low = weighted_select(scores, masses, first * unit, scratch)
         high = weighted_select(scores, masses, (first + window - 1) * unit, scratch)
-    marked, mass = (
-        mark_stretches(game.rows.order, game.rows.starts, scores, low, high, game.central),
-        0.0,
-    )
+    marked = mark_stretches(game.rows.order, game.rows.starts, scores, low, high, game.central)
+    mass = 0.0
     for k in range(count if len(game.rows.sample_weight) else 0):
         mass += masses[k] if low <= scores[k] <= high else 0.0
     return mass or float(marked)

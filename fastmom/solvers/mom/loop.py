@@ -11,6 +11,7 @@ import math
 
 from fastmom.jit import Array, inlined, kernel, reducer
 from fastmom.kernels.steps import Block
+from fastmom.solvers.indices import count_nonzero
 from fastmom.solvers.mom.game import (
     ASCENT,
     CEILING,
@@ -23,7 +24,7 @@ from fastmom.solvers.mom.game import (
     weigh_rows,
 )
 from fastmom.solvers.mom.losses import Loss, handicap, penalty_level
-from fastmom.solvers.mom.rules import Players, count_nonzero, take_step
+from fastmom.solvers.mom.rules import Players, take_step
 from fastmom.solvers.solution import ROUNDING
 
 MIN_ROUND, LONG_ROUND = 4, 128

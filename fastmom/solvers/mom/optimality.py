@@ -7,12 +7,14 @@ import numpy as np
 
 from fastmom.jit import Array, routine
 from fastmom.kernels.linalg import copy
+from fastmom.kernels.norms import norm_prox
 from fastmom.kernels.panel import set_residual
 from fastmom.kernels.steps import CARRIED_BY_ROW
 from fastmom.solvers.design import correlate
+from fastmom.solvers.indices import count_nonzero
 from fastmom.solvers.mom.game import DESCENT, Game
 from fastmom.solvers.mom.problem import Problem
-from fastmom.solvers.mom.rules import ADMM, Players, apply_prox, count_nonzero, new_players
+from fastmom.solvers.mom.rules import ADMM, Players, new_players
 from fastmom.solvers.working_set import empty_panel, new_working_set
 
 # Columns join at this share of their threshold, so that noise in the weights seldom adds more.
@@ -30,9 +32,7 @@ class FullStep(NamedTuple):
 
 
 @routine
-def full_step(
-    problem: Problem, game: Game, players: Players, solver: int | None, level: float
-) -> FullStep:
+def full_step(problem: Problem, game: Game, players: Players, level: float) -> FullStep:
     (norm, columns, factors), weighted = problem.penalty, np.empty(len(problem.y))
     for i in range(len(weighted)):
         weighted[i] = game.weights[DESCENT, i] * game.residual[DESCENT, i]
@@ -42,8 +42,8 @@ def full_step(
         coef[p] = players.coef[DESCENT, k]
     for p, j in enumerate(columns):
         point[p] = scores[p] = coef[p] + gradient[j]
-    apply_prox(norm, solver, point, level)
-    apply_prox(norm, solver, scores, NEAR * level)
+    norm_prox(norm, point, level)
+    norm_prox(norm, scores, NEAR * level)
     length, shrinkage, n_needed = 0.0, 0.0, 0
     for p, j in enumerate(columns):
         length += ((point[p] - coef[p]) * factors[p]) ** 2
@@ -57,9 +57,7 @@ def full_step(
 
 
 @routine
-def move_to(
-    problem: Problem, game: Game, old: Players, solver: int | None, members: Array
-) -> Players:
+def move_to(problem: Problem, game: Game, old: Players, solver: int, members: Array) -> Players:
     """The players on another working set."""
     coef, Z, k = np.zeros((2, len(members) + 1)), problem.design.Z, 0
     work = new_working_set(Z, problem.penalty, members, problem.fit_intercept, empty_panel(0))

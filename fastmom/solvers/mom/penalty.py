@@ -6,7 +6,7 @@ from fastmom.jit import Array, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.norms import L1
 from fastmom.kernels.selection import select
-from fastmom.solvers.mom.rules import count_nonzero
+from fastmom.solvers.indices import count_nonzero
 from fastmom.solvers.options import Options
 from fastmom.solvers.penalty import Penalty, new_penalty
 from fastmom.solvers.tuning import slope_weights, sparsity_grid

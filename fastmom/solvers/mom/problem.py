@@ -7,20 +7,19 @@ import numpy as np
 
 from fastmom.jit import Array, frozen, routine
 from fastmom.kernels.matrix import is_sparse
-from fastmom.kernels.random import spread_sample
-from fastmom.solvers.batches import Verdict
+from fastmom.solvers.block_verdict import Verdict
 from fastmom.solvers.copies import effective_size
 from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
+from fastmom.solvers.indices import count_nonzero, picked, sample_of
 from fastmom.solvers.mom.game import Blocks, Rows
 from fastmom.solvers.mom.losses import Loss
 from fastmom.solvers.mom.penalty import step_penalty
-from fastmom.solvers.mom.rules import count_nonzero
 from fastmom.solvers.options import Options
 from fastmom.solvers.penalty import Penalty
 from fastmom.solvers.standardize import Response
 from fastmom.solvers.tuning import complexity
 from fastmom.solvers.units import standard_factors, standard_start
-from fastmom.solvers.weights import picked, relative_weights
+from fastmom.solvers.weights import relative_weights
 
 # A penalty is chosen as a multiple of σ/√n, which a sample shows as well as all rows do. It has at
 # least so many rows, and so many for each unit of the start's complexity.
@@ -55,7 +54,7 @@ class Plan(NamedTuple):
     blocks: Blocks
     rows: Rows
     loss: Loss
-    solver: int | None  # see `rules`
+    solver: int  # see `rules`
     sparsity: int
     max_iter: int
     tol: float
@@ -107,8 +106,7 @@ def pilot_problem(problem: Problem, seed: int) -> Problem:
     count = int(max(PILOT_ROWS, wanted) * max(n / problem.size, 1.0))
     if is_sparse(Z) or 2 * count > n:
         return problem
-    rows = np.empty(count, np.int64)
-    spread_sample(np.full(1, seed, np.uint64), n, rows)
+    rows = sample_of(n, count, seed)
     source = take_rows(source_of(Z), rows)
     design = raw_design(source, problem.design.threads, problem.design.stop)
     leverage = np.empty(count)
@@ -120,9 +118,9 @@ def pilot_problem(problem: Problem, seed: int) -> Problem:
         penalty=problem.penalty,
         size=problem.size * count // n,
         start=problem.start,
-        y=picked(problem.y, rows).copy(),
-        sample_weight=picked(problem.sample_weight, rows),
-        labels=picked(problem.labels, rows),
-        unfit=picked(problem.unfit, rows).copy(),
+        y=picked(problem.y, rows),
+        sample_weight=frozen(picked(problem.sample_weight, rows)),
+        labels=frozen(picked(problem.labels, rows)),
+        unfit=picked(problem.unfit, rows),
         leverage=leverage,
     )

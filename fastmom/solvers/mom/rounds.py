@@ -10,13 +10,13 @@ from fastmom.kernels.linalg import copy
 from fastmom.kernels.matrix import is_sparse
 from fastmom.kernels.panel import set_residual
 from fastmom.kernels.selection import select
+from fastmom.solvers.indices import count_nonzero, picked
 from fastmom.solvers.mom.game import ASCENT, DESCENT, FLOOR, Game, new_game
 from fastmom.solvers.mom.loop import choose_rows, play, review, round_length, step_level
 from fastmom.solvers.mom.optimality import FullStep, full_step, move_to
 from fastmom.solvers.mom.problem import Plan, Problem
-from fastmom.solvers.mom.rules import Players, count_nonzero, new_players
+from fastmom.solvers.mom.rules import Players, new_players
 from fastmom.solvers.top_k import top_k
-from fastmom.solvers.weights import picked
 from fastmom.solvers.working_set import empty_panel, new_working_set
 
 MIN_GROWTH = 16  # the support can gain this many columns in a round, or else double
@@ -50,7 +50,7 @@ def set_up(problem: Problem, plan: Plan) -> tuple[Game, Players]:
     residual = np.empty(work.panel.shape[1])
     set_residual(work.panel, start[:m], 0.0, problem.y, residual)
     if problem.fit_intercept:
-        start[m] = select(picked(residual, rows).copy(), len(rows) // 2)
+        start[m] = select(picked(residual, rows), len(rows) // 2)
     set_residual(work.panel, start[:m], start[m], problem.y, residual)
     copy(start, coef[DESCENT])
     copy(start, coef[ASCENT])
@@ -77,7 +77,7 @@ def _lower_floor(game: Game, step: FullStep) -> float:
 @routine
 def refresh(problem: Problem, plan: Plan, game: Game, players: Players) -> tuple[Players, float]:
     """Pass over X: the players for the next round, and the move that is still pending."""
-    step = full_step(problem, game, players, plan.solver, step_level(game, plan.loss, DESCENT))
+    step = full_step(problem, game, players, step_level(game, plan.loss, DESCENT))
     members = players.work.members
     if step.outgrown or len(members) > SLACK * step.n_needed + 1:
         support = count_nonzero(players.coef[DESCENT])

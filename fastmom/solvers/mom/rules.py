@@ -1,14 +1,13 @@
 """The step rules, which move a player's coefficients on the working set.
 
-A `solver` of None compiles coordinate descent on the ℓ1 norm and nothing else. Otherwise the
-solver and the norm are values, so that they all share one compiled loop.
+The solver and the norm are values, so that they all share one compiled loop. `fit.mom` passes a
+`solver` of None, which compiles coordinate descent and nothing else.
 """
 
 from typing import NamedTuple
 
-from fastmom.jit import Array, inlined, kernel, routine
+from fastmom.jit import Array, inlined, routine
 from fastmom.kernels.admm import admm_step
-from fastmom.kernels.norms import Norm, l1_prox, norm_prox
 from fastmom.kernels.steps import (
     Block,
     Memory,
@@ -29,7 +28,7 @@ class Players(NamedTuple):
 
 
 @routine
-def new_players(work: WorkingSet, coef: Array, solver: int | None) -> Players:
+def new_players(work: WorkingSet, coef: Array, solver: int) -> Players:
     shape, fista, admm = work.panel.shape, solver == FISTA, solver == ADMM
     memories = new_memory(shape, coef, fista, admm), new_memory(shape, coef, fista, admm)
     return Players(work, coef, memories)
@@ -51,19 +50,3 @@ def take_step(
         subgradient_step(block, norm, level, coef, memory)
     else:
         proximal_gradient_step(block, norm, level, coef, memory)
-
-
-@kernel
-def apply_prox(norm: Norm, solver: int | None, v: Array, level: float) -> None:
-    if solver is None:
-        l1_prox(norm, v, level)
-    else:
-        norm_prox(norm, v, level)
-
-
-@kernel
-def count_nonzero(coef: Array) -> int:
-    count = 0
-    for value in coef:
-        count += value != 0.0
-    return count

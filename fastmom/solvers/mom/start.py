@@ -12,16 +12,17 @@ from fastmom.jit import Array, frozen, linked, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.selection import select
 from fastmom.kernels.sorting import argsort
-from fastmom.solvers.batches import Verdict, balanced_weights, judge_blocks, no_verdict
-from fastmom.solvers.design import Design, combine, rescaled
-from fastmom.solvers.least_squares import leverages, regress, support_of
+from fastmom.solvers.block_verdict import Verdict, balanced_weights, judge_blocks, no_verdict
+from fastmom.solvers.design import Design, rescaled
+from fastmom.solvers.indices import picked, support_of
+from fastmom.solvers.least_squares import leverages, regress, residual_of
 from fastmom.solvers.mom.problem import Start, fit_weights
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import fit_screened
 from fastmom.solvers.robust.screen import column_variances, screen_rows
 from fastmom.solvers.standardize import Columns, Response
 from fastmom.solvers.status import NOT_CONVERGED
-from fastmom.solvers.weights import picked, relative_weights
+from fastmom.solvers.weights import relative_weights
 
 # Noise may have heavy tails, but at most a share TAIL/t⁴ of it lies beyond t times the σ of the
 # trusted rows. The least such constant is under 10 for Laplace, t₅ or exponential noise, and about
@@ -38,25 +39,19 @@ def _fit(columns: Columns, y: Array, options: Options) -> tuple[Array, Array, Ar
     """The standardised coefficients of `fit`, its residuals, and flags of the rows it left out."""
     fit = fit_screened(screen_rows(columns, options.fit_intercept), frozen(y), options)
     Z, found = columns.design.Z, fit.solution
-    coef, residual, bad = np.zeros(Z.n_cols), np.empty(len(y)), np.zeros(len(y), np.bool_)
+    coef, intercept = np.zeros(Z.n_cols), found.intercept
     if found.status > NOT_CONVERGED or columns.design.stop[0]:
-        return coef, y, bad
-    support, intercept = support_of(found.coef), found.intercept
-    for j in support:
+        return coef, y, np.zeros(len(y), np.bool_)
+    for j in support_of(found.coef):
         coef[j], intercept = found.coef[j] / Z.inv_scale[j], intercept + found.coef[j] * Z.center[j]
-    combine(columns.design, support, picked(coef, support).copy(), False, residual)
-    for i in range(len(y)):
-        residual[i], bad[i] = y[i] - intercept - residual[i], not fit.trusted[i]
-    return coef, residual, bad
+    return coef, residual_of(columns.design, y, coef, intercept), ~fit.trusted
 
 
 @routine
 def _flag_unusual(row_size: Array, bad: Array, gross: Array) -> None:
     """A bad row of unusual size is gross at any residual: such rows can pull together."""
     logs, half = np.empty(len(bad)), len(bad) // 2
-    for i in range(len(bad)):
-        logs[i] = row_size[i]
-    center = math.log1p(select(logs, half))
+    center = math.log1p(select(row_size.copy(), half))
     for i in range(len(bad)):
         logs[i] = abs(math.log1p(row_size[i]) - center)
     reach = max(USUAL_DEVIATIONS * select(logs.copy(), half), math.log(USUAL_RATIO))
@@ -157,12 +152,8 @@ def blank_start(design: Design, y: Array, options: Options) -> Start:
 @routine
 def find_start(columns: Columns, response: Response, options: Options) -> Start:
     """The start. It depends on no penalty, so a fit that is given its penalty back repeats."""
-    design, y, labels, weights = (
-        columns.design,
-        response.values,
-        options.blocks,
-        options.sample_weight,
-    )
+    design, y = columns.design, response.values
+    labels, weights = options.blocks, options.sample_weight
     if len(labels):
         weights = balanced_weights(labels, weights)[0]
     none = weights[:0]

@@ -183,11 +183,8 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
         if t.state[j] == IN:
             rung[j] = _nearest_rung(_t_squared(t, j, freedom) * -t.diagonal[j] * t.squares[j])
             counts[rung[j]] += 1.0
-    max_size, random = (
-        min(problem.max_size, int(MAX_SHARE * freedom)),
-        np.full(1, problem.seed, np.uint64),
-    )
-    d = len(problem.precision)
+    max_size = min(problem.max_size, int(MAX_SHARE * freedom))
+    d, random = len(problem.precision), np.full(1, problem.seed, np.uint64)
     chain = _Chain(t, rung, np.zeros(m), counts, freedom, d, max_size, random, counts.copy())
     sums, work, total, n_free = np.zeros((3, m)), 0.0, 0.0, size
     for n_sweeps in range(SWEEPS):
@@ -216,16 +213,9 @@ def _sample(problem: Problem, t: Tableau, freedom: float) -> _Posterior:
 
 @routine
 def _copied(t: Tableau) -> Tableau:
-    table, diagonal, pending, count = (
-        t.table.copy(),
-        t.diagonal.copy(),
-        t.pending.copy(),
-        t.n_pending.copy(),
-    )
-    state = t.state.copy()
-    return Tableau(
-        t.columns, table, diagonal, pending, count, state, t.squares, t.start, t.least_rss
-    )
+    t = replaced(replaced(t, "table", t.table.copy()), "diagonal", t.diagonal.copy())
+    t = replaced(replaced(t, "pending", t.pending.copy()), "n_pending", t.n_pending.copy())
+    return replaced(t, "state", t.state.copy())
 
 
 @routine

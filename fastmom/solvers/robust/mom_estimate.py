@@ -9,9 +9,10 @@ from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import axpy, copy
 from fastmom.kernels.matrix import gather
 from fastmom.kernels.norms import L1, Norm
-from fastmom.solvers.batches import count_blocks
-from fastmom.solvers.design import Design, combine
-from fastmom.solvers.least_squares import support_of
+from fastmom.solvers.block_verdict import count_blocks
+from fastmom.solvers.design import Design
+from fastmom.solvers.indices import picked, sample_of, support_of
+from fastmom.solvers.least_squares import residual_of
 from fastmom.solvers.mom.blocking import deal_rows, least_count
 from fastmom.solvers.mom.game import ASCENT, DESCENT, Blocks, new_game
 from fastmom.solvers.mom.loop import play, review, round_length
@@ -20,12 +21,12 @@ from fastmom.solvers.mom.problem import Problem
 from fastmom.solvers.mom.rules import Players
 from fastmom.solvers.options import Options
 from fastmom.solvers.penalty import Penalty
-from fastmom.solvers.robust.screen import SAMPLE, sample_of
+from fastmom.solvers.robust.screen import SAMPLE
 from fastmom.solvers.solution import Solution
 from fastmom.solvers.standardize import standardize_response
 from fastmom.solvers.tuning import theory_penalty
 from fastmom.solvers.units import Estimate, standard_start, to_solution
-from fastmom.solvers.weights import picked, relative_weights
+from fastmom.solvers.weights import relative_weights
 from fastmom.solvers.working_set import WorkingSet
 
 MAX_ITER, TOL = 16, 2.0  # in standard errors: well within what the penalty shifts it by
@@ -38,15 +39,10 @@ def _small_problem(
     """On the support of `coef`, and on a sample if the rows are many; with its columns and ones."""
     columns, rows = support_of(coef), sample_of(len(y), 4 * SAMPLE, 0)
     n, m = len(rows), len(columns)
-    lines, part, share, unfit = (
-        np.empty((m + 1, n)),
-        np.empty(n),
-        np.empty(n),
-        np.empty(n, np.bool_),
-    )
+    lines, share, unfit = np.empty((m + 1, n)), np.empty(n), np.empty(n, np.bool_)
     gather(design.Z, rows, columns, lines)
     for a, i in enumerate(rows):
-        lines[m, a], part[a], unfit[a] = options.fit_intercept, y[i], not trusted[i]
+        lines[m, a], unfit[a] = options.fit_intercept, not trusted[i]
         share[a] = leverage[i] * (len(y) / n)
     start, factors = np.zeros(m + 1), np.ones(m)
     for a, j in enumerate(columns):
@@ -58,9 +54,9 @@ def _small_problem(
         penalty=Penalty(Norm(L1, factors, rows[:0], 0, factors[:0]), columns, np.ones(m)),
         size=n,
         start=start,
-        y=part,
+        y=picked(y, rows),
         sample_weight=frozen(relative_weights(picked(options.sample_weight, rows))),
-        labels=picked(options.blocks, rows),
+        labels=frozen(picked(options.blocks, rows)),
         unfit=unfit,
         leverage=share,
     )
@@ -104,16 +100,12 @@ def mom_estimate(
     loss = Loss(True, theory_penalty(n, Z.n_cols, sparsity), math.inf)
     found, noise, n_iter = _play(problem, lines, Blocks(count, 0, True, True, options.seed), loss)
 
-    residual = np.empty(len(y))
-    combine(design, columns, found[:-1], False, residual)
-    for i in range(len(y)):
-        residual[i] = response.values[i] - found[-1] - residual[i]
     for a, j in enumerate(columns):
         coef[j] = found[a]
     estimate = Estimate(
         coef=coef,
         intercept=found[-1],
-        residual=residual,
+        residual=residual_of(design, response.values, coef, found[-1]),
         sigma=noise,
         score_scale=max(noise, fit.score_scale / response.scale),
         alpha=loss.alpha,

@@ -10,6 +10,7 @@ from fastmom.kernels.linalg import total_of
 from fastmom.solvers import status
 from fastmom.solvers.copies import observations
 from fastmom.solvers.design import Source, raw_design, source_of, take_rows
+from fastmom.solvers.indices import picked
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.averaging import average
 from fastmom.solvers.robust.mom_estimate import mom_estimate
@@ -21,7 +22,6 @@ from fastmom.solvers.robust.trust import admit_unseen, rows_to_fit
 from fastmom.solvers.solution import Solution, failure
 from fastmom.solvers.standardize import standardize_columns, standardize_response
 from fastmom.solvers.units import standard_start
-from fastmom.solvers.weights import picked
 
 
 class RobustFit(NamedTuple):
@@ -98,15 +98,14 @@ def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
     if len(rows):
         source = take_rows(source_of(Z), rows)
         screen = screen_source(source, screen.design.threads, screen.design.stop, options)
-        y = picked(y, frozen(rows))
+        y = frozen(picked(y, rows))
     fit = _fit_observations(screen, y, weights, options)
     if len(rows) == 0:
         return fit
-    trusted, outliers = np.empty(n, np.bool_), np.empty(n, np.bool_)
-    score, held_out, leverage = np.empty(n), np.empty(n), np.empty(n)
-    for i, k in enumerate(place):
-        trusted[i], held_out[i] = fit.trusted[k] and counted[i], fit.held_out[k]
-        leverage[i] = fit.leverage[k]
-        outliers[i], score[i] = fit.solution.outliers[k], fit.solution.outlier_score[k]
-    solution = replaced(replaced(fit.solution, "outliers", outliers), "outlier_score", score)
+    trusted = picked(fit.trusted, place)
+    for i in range(n):
+        trusted[i] &= counted[i]
+    solution = replaced(fit.solution, "outliers", picked(fit.solution.outliers, place))
+    solution = replaced(solution, "outlier_score", picked(solution.outlier_score, place))
+    held_out, leverage = picked(fit.held_out, place), picked(fit.leverage, place)
     return RobustFit(solution, trusted, held_out, leverage, fit.column_scale)

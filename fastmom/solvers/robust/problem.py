@@ -10,9 +10,10 @@ from fastmom.kernels.linalg import total_of
 from fastmom.kernels.random import random_below
 from fastmom.kernels.sorting import sort
 from fastmom.solvers.design import Design, raw_design, rescaled, source_of, take_rows
-from fastmom.solvers.least_squares import leverages, regress, support_of
+from fastmom.solvers.indices import picked, sample_of, support_of
+from fastmom.solvers.least_squares import leverages, regress
 from fastmom.solvers.options import Options
-from fastmom.solvers.robust.screen import SAMPLE, Screen, median_size, sample_of
+from fastmom.solvers.robust.screen import SAMPLE, Screen, median_size
 from fastmom.solvers.standardize import GAUSSIAN_MAD, Response
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -108,18 +109,14 @@ def _bulk_deviation(values: Array, center: float, scale: float) -> float:
 @routine
 def marginal_of(y: Array, weights: Array, n_draws: int, seed: int) -> Marginal:
     draws = _draws(weights, min(max(n_draws, SAMPLE), MAX_DRAWS), seed)
-    values = np.empty(len(draws))
-    for a, i in enumerate(draws):
-        values[a] = y[i]
+    values = picked(y, draws)
     sort(values)
     center, (mode, n_tied, step) = values[len(values) // 2], _ties(values)
     deviation, others, count = np.empty(len(y)), np.empty(len(y), np.int64), 0
     for i in range(len(y)):
         deviation[i], others[count] = abs(y[i] - center), i
         count += y[i] != mode
-    off_mode = sample_of(count if n_tied > 1 else 0, SAMPLE, seed)
-    for a in range(len(off_mode)):
-        off_mode[a] = others[off_mode[a]]
+    off_mode = picked(others, sample_of(count if n_tied > 1 else 0, SAMPLE, seed))
     tied = n_tied**2 > len(values)  # enough to pull the median deviation towards themselves
     usual = median_size(deviation, off_mode if tied else draws, deviation)
     scale, share = usual / GAUSSIAN_MAD or 1.0, (n_tied - 1) / len(values)
@@ -176,18 +173,15 @@ def new_problem(screen: Screen, response: Response, weights: Array, options: Opt
 def sampled(problem: Problem, size: int) -> Problem:
     """The problem on a copy of `size` random rows."""
     Z, seed = problem.design.Z, problem.seed
-    rows, y, weights = sample_of(Z.n_rows, size, seed), np.empty(size), np.empty(size)
-    kind, near = np.empty(size, np.int8), np.empty(size, np.bool_)
-    for a, i in enumerate(rows):
-        y[a], weights[a] = problem.y[i], problem.weights[i]
-        kind[a], near[a] = problem.kind[i], problem.near[i]
+    rows = sample_of(Z.n_rows, size, seed)
+    y, weights = picked(problem.y, rows), picked(problem.weights, rows)
     design = raw_design(take_rows(source_of(Z), rows), problem.design.threads, problem.design.stop)
     return Problem(
         design=rescaled(design, Z.center, Z.inv_scale),
         y=y,
         weights=weights,
-        kind=kind,
-        near=near,
+        kind=picked(problem.kind, rows),
+        near=picked(problem.near, rows),
         draws=_draws(weights, SAMPLE, seed),
         marginal=marginal_of(y, weights, size // DRAW_STRIDE, seed),
         precision=problem.precision,

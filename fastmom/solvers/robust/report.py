@@ -8,8 +8,7 @@ from fastmom.jit import Array, frozen, reducer, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import total_of
 from fastmom.solvers import units
-from fastmom.solvers.mom.planning import block_count
-from fastmom.solvers.mom.rules import count_nonzero
+from fastmom.solvers.indices import count_nonzero
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.averaging import Average
 from fastmom.solvers.robust.descent import Found
@@ -17,6 +16,7 @@ from fastmom.solvers.robust.problem import Model, Problem, dense_coef, noise_flo
 from fastmom.solvers.robust.screen import median_size
 from fastmom.solvers.solution import OUTLIER_CUTOFF, Solution
 from fastmom.solvers.standardize import GAUSSIAN_MAD, Response
+from fastmom.solvers.tuning import block_count
 
 # The variance of a standard Gaussian within ±OUTLIER_CUTOFF.
 TRIMMED_VARIANCE = 1 - OUTLIER_CUTOFF * math.exp(-(OUTLIER_CUTOFF**2) / 2) / (

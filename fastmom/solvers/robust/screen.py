@@ -13,9 +13,9 @@ from fastmom.jit import Array, frozen, kernel, linked, reducer, routine
 from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import DEPENDENT, total_of
 from fastmom.kernels.matrix import Matrix, gather
-from fastmom.kernels.random import spread_sample
 from fastmom.kernels.selection import select
 from fastmom.solvers.design import Design, column_sums, combine, rescaled
+from fastmom.solvers.indices import sample_of
 from fastmom.solvers.solution import OUTLIER_CUTOFF
 from fastmom.solvers.standardize import LIMIT, MIN_SAMPLE, Columns
 
@@ -44,20 +44,10 @@ class Screen(NamedTuple):
     design: Design
     kind: Array  # of each row: ORDINARY, LARGE, CROWDED or OUTLYING
     near: Array  # flags of the rows that are not remote
-    discount: (
-        Array  # of each row's weight: below 1 in a crowd or very far out, and 0 if X was clipped
-    )
+    discount: Array  # of its weight: below 1 in a crowd or very far out, and 0 if X was clipped
     precision: Array  # 1/variance of each column of Z, without the remote rows
     status: int
     reference: Reference
-
-
-@routine
-def sample_of(n: int, size: int, seed: int) -> Array:
-    """Up to `size` ascending random indices below n."""
-    rows = np.empty(min(n, size), np.int64)
-    spread_sample(np.full(1, seed, np.uint64), n, rows)
-    return rows
 
 
 @routine
@@ -131,9 +121,8 @@ def _crowd_discount(design: Design, precision: Array) -> tuple[Array, Array]:
     for k, probe in enumerate(probes):
         counts[k] = _count_near(panel, factors, probe, distance)
     most = CROWD_WEIGHT * select(counts.copy(), len(counts) // 4)  # crowds may hold most rows
-    heaviest = CROWD_WEIGHT + (most - CROWD_WEIGHT) * n / len(
-        rows
-    )  # a probe stands only for itself
+    # A probe stands only for itself, and its neighbours for their share of all the rows.
+    heaviest = CROWD_WEIGHT + (most - CROWD_WEIGHT) * n / len(rows)
     centers, n_crowds, point = np.empty(len(probes), np.int64), 0, np.empty((d, 1))
     for k, probe in enumerate(probes):
         if counts[k] > most and not seen[probe]:

@@ -13,7 +13,9 @@ from fastmom.jit import Array, kernel, linked, reducer, routine
 from fastmom.kernels.gemm import TILE_ROWS, add_combinations, padded
 from fastmom.kernels.linalg import axpy, copy, dot, total_of
 from fastmom.kernels.matrix import precision_of
-from fastmom.solvers.design import combine, correlate, fit_and_leverage, gram
+from fastmom.solvers.design import correlate, fit_and_leverage, gram
+from fastmom.solvers.indices import count_nonzero, picked, support_of
+from fastmom.solvers.least_squares import residual_of
 from fastmom.solvers.robust.problem import Model, Problem
 from fastmom.solvers.solution import ROUNDING
 from fastmom.solvers.top_k import top_k
@@ -104,10 +106,7 @@ def can_enter(t: Tableau, j: int) -> bool:
 
 @kernel
 def count_in(t: Tableau) -> int:
-    size = 0
-    for state in t.state:
-        size += state != OUT
-    return size
+    return count_nonzero(t.state)  # OUT is 0
 
 
 @routine
@@ -195,18 +194,10 @@ def naming_cost(problem: Problem, size: int) -> float:
 @routine
 def given_model(problem: Problem, coef: Array, intercept: float) -> Model:
     """The model with one coefficient, mostly zero, for each column, as if it were known."""
-    columns, values, k = np.empty(len(coef), np.int64), np.empty(len(coef)), 0
-    for j in range(len(coef)):
-        columns[k], values[k] = j, coef[j]
-        k += coef[j] != 0.0
-    columns, values, residual = columns[:k], values[:k], np.empty(len(problem.y))
-    combine(problem.design, columns, values, False, residual)
-    for i in range(len(residual)):
-        residual[i] = problem.y[i] - intercept - residual[i]
+    columns, residual = support_of(coef), residual_of(problem.design, problem.y, coef, intercept)
+    values, variance = picked(coef, columns), np.zeros(len(residual))
     rounding = rounding_of(problem, columns, values)
-    return Model(
-        columns, values, intercept, residual, residual, np.zeros(len(residual)), 0.0, rounding
-    )
+    return Model(columns, values, intercept, residual, residual, variance, 0.0, rounding)
 
 
 @linked

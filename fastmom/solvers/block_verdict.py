@@ -161,13 +161,9 @@ def _scores(chi2: Array, dof: Array, sizes: Array, good: Array, dispersed: bool)
         clear = dispersed and count > 0 and 2 * above >= count + math.sqrt(2.0 * count)
         spread = select(excess[:count], count // 2) if clear else 0.0
         for k in range(len(sizes)):
-            ratio, variance = (
-                chi2[test, k] / (1.0 + spread * sizes[k]) / dof[test, k],
-                2 / 9 / dof[test, k],
-            )
-            by_cube_root = (ratio ** (1 / 3) - 1.0 + variance) / math.sqrt(
-                variance
-            )  # Wilson-Hilferty
+            ratio = chi2[test, k] / (1.0 + spread * sizes[k]) / dof[test, k]
+            variance = 2 / 9 / dof[test, k]  # of its cube root, by Wilson and Hilferty
+            by_cube_root = (ratio ** (1 / 3) - 1.0 + variance) / math.sqrt(variance)
             scores[k] = max(scores[k], math.sqrt(ratio) if dof[test, k] == 1 else by_cube_root)
     return scores
 
@@ -240,8 +236,6 @@ def judge_blocks(
             break
     verdict = Verdict(np.full(labels.max() + 1, math.nan), np.zeros(labels.max() + 1, np.bool_))
     for i in range(n):
-        verdict.score[labels[i]], verdict.bad[labels[i]] = (
-            scores[block_of[i]],
-            not good[block_of[i]],
-        )
+        verdict.score[labels[i]] = scores[block_of[i]]
+        verdict.bad[labels[i]] = not good[block_of[i]]
     return verdict
