@@ -16,7 +16,7 @@ from fastmom.api.fits import ARRAYS, BY_ROW, Fits
 from fastmom.api.frames import column_names
 from fastmom.api.lazy import map_problems
 from fastmom.api.options import Shape
-from fastmom.api.result import check_status
+from fastmom.api.result import check_converged, check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
 from fastmom.solvers.batch import (
@@ -82,8 +82,8 @@ def fit_many(
     batch = check_batch(X, Y, rows, sample_weight, blocks)
     checked = check_batch_options(estimator, batch.shape, keywords)
     fits = Fits(**_solve(batch, checked, count, progress), feature_names=names, estimator=estimator)
-    if n_slow := np.count_nonzero(fits.status == status.NOT_CONVERGED):
-        check_status(status.NOT_CONVERGED, f"fit_many, in {n_slow} of {len(fits.status)} problems")
+    n_slow = int(np.count_nonzero(fits.status == status.NOT_CONVERGED))
+    check_converged(n_slow == 0, f"fit_many, in {n_slow} of {len(fits.status)} problems")
     return fits
 
 
@@ -100,7 +100,7 @@ def _solve(batch: Batch, options: Any, n_threads: int, progress: bool) -> dict[s
     """The arrays of `Fits`."""
     m, d, total = len(batch.starts) - 1, batch.X.shape[-1], batch.starts[-1]
     shapes = {"coef": (m, d)} | dict.fromkeys(BY_ROW, (total,))
-    arrays = {name: np.empty(shapes.get(name, m), dtype) for name, dtype in ARRAYS.items()}
+    arrays: dict[str, Any] = {name: np.empty(shapes.get(name, m), ARRAYS[name]) for name in ARRAYS}
     out = Outputs(starts=batch.starts, **arrays)
     stop, size = np.zeros(1, np.bool_), min(MAX_JOB, -(-m // (JOBS_PER_THREAD * n_threads)))
     solve_range = _range_solver(batch, options, stop, out)
@@ -130,7 +130,7 @@ def _range_solver(
         prepared = guards.interruptible(lambda: prepare_shared(to_source(X), stop, options), stop)
         if prepared.status == status.X_NOT_FINITE:
             validation.check_finite(X if isinstance(X, np.ndarray) else X.tocoo(), "X", names)
-        check_status(prepared.status, "fit_many")
+        check_status(prepared.status)
         return lambda first, last: solve_shared(prepared, Y[first:last], options, first, out)
     rows = frozen(np.empty(0, np.int64)) if rows is None else rows
     if isinstance(X, np.ndarray) or batch.rows is None:

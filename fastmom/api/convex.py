@@ -6,11 +6,12 @@ import numpy as np
 
 from fastmom.api.data import Data, check_data, run
 from fastmom.api.options import options_for
-from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.api.result import Fit, check_converged, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
 from fastmom.solvers.convex.estimators import run_convex
 from fastmom.solvers.options import Options
+from fastmom.solvers.status import OK
 from fastmom.solvers.tuning import slope_weights
 
 # SLOPE can be slow where it nearly interpolates, so it counts as long from this many entries.
@@ -33,7 +34,8 @@ def _fit(
         options.ranked and len(data.source.values) >= LONG_SLOPE_ENTRIES
     )
     solution = run(run_convex, data, n_threads, options, long=long)
-    check_status(solution.status, estimator, stacklevel=4, data=data)
+    check_status(solution.status, data)
+    check_converged(solution.status == OK, estimator, stacklevel=4)
     weights = recorded_weights(options, data) if options.ranked else None
     return restore_rows(to_fit(estimator, solution, data.names, penalty_weights=weights), data)
 

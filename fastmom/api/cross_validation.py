@@ -11,7 +11,7 @@ from fastmom.api.block_means import block_median, mean_squares
 from fastmom.api.data import Data, check_data
 from fastmom.api.estimators import estimator_name, passed_options
 from fastmom.api.mom_driver import Setting, drive, fit_setting, warm_path
-from fastmom.api.result import Fit, check_status
+from fastmom.api.result import Fit, check_converged
 from fastmom.api.row_weights import restore_rows
 from fastmom.jit import Array
 from fastmom.solvers.mom.blocking import chosen_count, thinned_count
@@ -19,7 +19,6 @@ from fastmom.solvers.mom.planning import ROUGH_TOL, choose_plan, plan_for
 from fastmom.solvers.mom.problem import Problem, pilot_problem
 from fastmom.solvers.options import MOM, Options
 from fastmom.solvers.standardize import Response
-from fastmom.solvers.status import NOT_CONVERGED, OK
 from fastmom.solvers.tuning import MIN_BLOCKS, block_count
 
 # The default penalties halve every two steps, from twice the theory's for one effect. They go
@@ -191,5 +190,5 @@ def cross_validate(
         )
 
     fit = drive(job, data, n_threads, options)
-    check_status(OK if fit.converged else NOT_CONVERGED, estimator)
+    check_converged(fit.converged, estimator)
     return fit

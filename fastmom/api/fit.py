@@ -11,12 +11,11 @@ from fastmom.api.data import Data, check_data, run, thread_count
 from fastmom.api.fit_blocks import fit_by_blocks
 from fastmom.api.options import Shape, check_options, options_for
 from fastmom.api.prediction_errors import PLAUSIBLE_SCORE, quantile_table
-from fastmom.api.result import Fit, check_status, to_fit
+from fastmom.api.result import Fit, check_converged, check_status, to_fit
 from fastmom.api.row_weights import restore_rows
 from fastmom.api.validation import is_lazy
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.pipeline import RobustFit, fit_source
-from fastmom.solvers.status import NOT_CONVERGED, OK
 
 
 def fit(
@@ -70,7 +69,7 @@ def fit(
         result = fit_chunks(chunks, options, in_memory)
     else:
         result = _fit_data(keywords, n_threads, check_data(X, y, sample_weight, blocks))
-    check_status(OK if result.converged else NOT_CONVERGED, "fit")
+    check_converged(result.converged, "fit")
     return result
 
 
@@ -82,8 +81,7 @@ def _fit_data(keywords: dict[str, Any], n_threads: int, data: Data) -> Fit:
 
 def _fit_rows(data: Data, options: Options, n_threads: int) -> Fit:
     found, mom = run(fit_source, data, n_threads, data.attach(options))
-    if found.solution.status != NOT_CONVERGED:
-        check_status(found.solution.status, "fit", data=data)
+    check_status(found.solution.status, data)
     raw = to_fit("mom_sqrt_lasso", mom, data.names)
     more = _statistics(found, data, options.fit_intercept)
     return to_fit("fit", found.solution, data.names, mom=raw, **more)

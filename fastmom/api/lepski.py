@@ -61,7 +61,7 @@ def _scales(
     else:
         columns = standardize_columns(design, options.fit_intercept, options.seed)
     response = plain_response(y, options.fit_intercept, options.sample_weight)
-    check_status(columns.status or response.status, "lepski")
+    check_status(columns.status or response.status)
     inverse = columns.design.Z.inv_scale
     return np.divide(1.0, inverse, out=np.zeros_like(inverse), where=inverse > 0), response.scale
 

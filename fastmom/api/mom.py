@@ -5,9 +5,8 @@ from typing import Any
 from fastmom.api.data import check_data
 from fastmom.api.mom_driver import drive, fit_setting
 from fastmom.api.options import options_for
-from fastmom.api.result import Fit, check_status
+from fastmom.api.result import Fit, check_converged
 from fastmom.api.row_weights import restore_rows
-from fastmom.solvers.status import NOT_CONVERGED, OK
 
 
 def _fit(
@@ -18,7 +17,7 @@ def _fit(
     fit = drive(
         lambda setting: fit_setting(estimator, data, setting, options), data, n_threads, options
     )
-    check_status(OK if fit.converged else NOT_CONVERGED, estimator, stacklevel=4)
+    check_converged(fit.converged, estimator, stacklevel=4)
     return restore_rows(fit, data)
 
 

@@ -16,7 +16,6 @@ from fastmom.solvers.mom.problem import Plan, Problem, Start, new_problem
 from fastmom.solvers.mom.rounds import Outcome, solve
 from fastmom.solvers.options import Options
 from fastmom.solvers.standardize import Response, standardize_columns, standardize_response
-from fastmom.solvers.status import NOT_CONVERGED
 from fastmom.solvers.units import recorded_factors
 
 T = TypeVar("T")
@@ -44,7 +43,7 @@ def drive(job: Callable[[Setting], T], data: Data, n_threads: Any, options: Opti
         design = raw_design(source, threads, stop)
         columns = standardize_columns(design, options.fit_intercept, options.seed)
         response = standardize_response(y, options.fit_intercept, options.seed)
-        check_status(columns.status or response.status, "")
+        check_status(columns.status or response.status)
         return job(Setting(response, start_for(columns, response, options)))
 
     return run(solver, data, n_threads, long=True)
@@ -71,8 +70,7 @@ def fit_setting(estimator: str, data: Data, setting: Setting, options: Options) 
     plan = choose_plan(problem, response, options)
     outcome = solve(problem, plan)
     solution = conclude(setting.start.design.Z, response, options, plan, outcome)
-    if solution.status != NOT_CONVERGED:
-        check_status(solution.status, estimator)
+    check_status(solution.status)
     return to_fit(
         estimator,
         solution,

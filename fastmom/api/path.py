@@ -13,7 +13,7 @@ from fastmom.api.convex import recorded_weights
 from fastmom.api.data import INTERRUPTIBLE_ENTRIES, Data, check_data, run
 from fastmom.api.estimators import estimator_name, passed_options
 from fastmom.api.mom_driver import Setting, drive, sorted_weights, warm_path
-from fastmom.api.result import check_status
+from fastmom.api.result import check_converged, check_status
 from fastmom.jit import Array, frozen
 from fastmom.solvers import status
 from fastmom.solvers.convex.duality import dual_norm
@@ -86,7 +86,7 @@ def path(
     else:
         long = options.ranked or len(shares) * len(data.source.values) >= INTERRUPTIBLE_ENTRIES
         result = run(_convex_path, data, n_threads, name, data, options, shares, long=long)
-    check_status(status.OK if result.converged.all() else status.NOT_CONVERGED, "path")
+    check_converged(all(result.converged), "path")
     return result
 
 
@@ -125,7 +125,7 @@ def _convex_path(
     centered, weights = options.fit_intercept, options.sample_weight
     design, _, code = deviation_columns(raw_design(source, threads, stop), centered, weights)
     response = plain_response(y, centered, weights)
-    check_status(code or response.status, "path")
+    check_status(code or response.status)
     size = penalty_size(design, y, options) if options.ranked else len(y)
     problem, Z = new_problem(design, response, options, size), design.Z
     unit, scales = 1.0 if options.root else response.scale, _column_scales(design)
@@ -139,7 +139,7 @@ def _convex_path(
         coefs = found.coefs[back]
         coefs *= response.scale * Z.inv_scale
         intercepts = response.center - np.einsum("kj,j", coefs, Z.center + problem.means * scales)
-    check_status(status.OK if np.isfinite(intercepts).all() else status.OUT_OF_RANGE, "path")
+    check_status(status.OK if np.isfinite(intercepts).all() else status.OUT_OF_RANGE)
     return Path(
         estimator=name,
         alphas=alphas,
@@ -174,7 +174,7 @@ def _robust_path(name: str, data: Data, setting: Setting, options: Options, alph
     order = np.argsort(-alphas, kind="stable")
     for k, outcome in zip(order, warm_path(problem, plan, alphas[order], response)):
         fit = conclude(Z, response, options, plan, outcome)
-        check_status(status.OK if fit.status == status.NOT_CONVERGED else fit.status, "path")
+        check_status(fit.status)
         coefs[k], scalars[:, k] = fit.coef, (fit.intercept, fit.sigma, outcome.converged)
     return Path(
         estimator=name,

@@ -231,14 +231,18 @@ def _product(X: Any, coef: Array, names: tuple[str, ...] | None) -> Array:
     return product
 
 
-def check_status(code: int, estimator: str, stacklevel: int = 3, data: Data | None = None) -> None:
-    """Raise for a refused problem, and warn for a solver that did not converge."""
+def check_status(code: int, data: Data | None = None) -> None:
+    """Raise for a refused problem. With its `data`, say where NaN or infinity is."""
     if code > status.NOT_CONVERGED:
         if data is not None:
             data.check_finite()
         raise ValueError(status.MESSAGES[code])
-    if code == status.NOT_CONVERGED:
-        warnings.warn(f"{estimator}: {status.MESSAGES[code]}", ConvergenceWarning, stacklevel)
+
+
+def check_converged(converged: bool, name: str, stacklevel: int = 3) -> None:
+    if not converged:
+        message = f"{name}: {status.MESSAGES[status.NOT_CONVERGED]}"
+        warnings.warn(message, ConvergenceWarning, stacklevel)
 
 
 def to_fit(estimator: str, solution: Solution, names: tuple[str, ...] | None, **more: Any) -> Fit:

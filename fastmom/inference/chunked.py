@@ -11,7 +11,7 @@ from fastmom.api.chunked.pipeline import Trust, fit_from_sample, row_scores
 from fastmom.api.chunked.products import ByLabel, square_root
 from fastmom.api.chunked.sample import Sample
 from fastmom.api.labels import encode
-from fastmom.api.result import Fit, check_status
+from fastmom.api.result import Fit, check_converged
 from fastmom.inference import sandwich
 from fastmom.inference.columns import batches, dots
 from fastmom.inference.rows import near_cutoff, size_limit, widening
@@ -19,7 +19,6 @@ from fastmom.inference.span import Span, dependent_columns
 from fastmom.jit import Array
 from fastmom.solvers.options import Options
 from fastmom.solvers.solution import ROUNDING
-from fastmom.solvers.status import NOT_CONVERGED, OK
 
 
 class _Total(NamedTuple):
@@ -109,7 +108,7 @@ def _overlap(solved: _Solved, heaviest: Array, panel: Array, labels: Array) -> A
 
 def _find_rows(chunks: Chunks, sample: Sample, options: Options) -> _Rows:
     fit, trust = fit_from_sample(chunks, sample, options, False)
-    check_status(OK if fit.converged else NOT_CONVERGED, "fit", 5)
+    check_converged(fit.converged, "fit", 5)
     fit, sure = fit.slim(), sample.rows.X[trust(sample.rows)].astype(float)
     center = np.median(sure, axis=0)  # about it, a column that is constant is exactly 0
     scale = np.where(np.asarray(fit.column_scale) > 0, np.asarray(fit.column_scale), 1.0)

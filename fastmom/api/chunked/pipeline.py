@@ -30,7 +30,6 @@ from fastmom.solvers.robust.screen import SAMPLE
 from fastmom.solvers.robust.stepwise import Selection, stepwise
 from fastmom.solvers.robust.tableau import best_columns, column_scores, given_model
 from fastmom.solvers.solution import LARGEST_SCORE, OUTLIER_CUTOFF
-from fastmom.solvers.status import NOT_CONVERGED
 
 MAX_PASSES = 8
 # Columns beside the model's whose cross products a pass takes, and two more for each of those. A
@@ -156,8 +155,7 @@ def _estimate(descent: _Descent, options: Options, converged: bool) -> Fit:
         converged=estimate.converged and converged and enough,
     )
     solution = report(sample, response, options, estimate, used, descent.variances, found)
-    if solution.status != NOT_CONVERGED:
-        check_status(solution.status, "fit")
+    check_status(solution.status)
     freedom = max(sums.trimmed[0] - len(model.columns) - sample.centered, 1.0)
     sigma = math.sqrt(sums.trimmed[1] / (freedom * TRIMMED_VARIANCE))
     if rough > model.rounding:  # the pass saw the last model, and the sample shows the change
