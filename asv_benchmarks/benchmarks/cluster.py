@@ -64,14 +64,14 @@ def fit_files(files: list[Path], **keywords: Any) -> tuple[fastmom.Fit, float, f
     return fit, seconds, sum("read_parquet" in str(t["key"]) for t in stream.data) / len(files)
 
 
-def scaling(n_files: int = 60, n_cols: int = 20, repeats: int = 2) -> dict[str, float]:
+def scaling(n_files: int = 60, n_rows: int = FILE_ROWS, repeats: int = 2) -> dict[str, float]:
     def best(files: list[Path]) -> float:
-        fit_files(files[:4])  # the workers load their code
+        fit_files(files[:10])  # the workers load their code
         return min(fit_files(files)[1] for _ in range(repeats))
 
     with contextlib.ExitStack() as stack:
         with local_client(2):
-            files = stack.enter_context(parquet_files(n_files, FILE_ROWS, n_cols))
+            files = stack.enter_context(parquet_files(n_files, n_rows, 20))
             two, tenth = best(files), best(files[: n_files // 10])
         with local_client(1):
             one = best(files)
@@ -148,7 +148,7 @@ class Cluster:
     param_names = ["figure"]
 
     def setup_cache(self):
-        return memory(2, 6) | scaling(10, 6, 1) if SMOKE else memory() | scaling()
+        return memory(2, 6) | scaling(10, 2000, 1) if SMOKE else memory() | scaling()
 
     def track_figure(self, figures, name):
         return figures[name]
