@@ -72,7 +72,7 @@ def rounded_copy(problem: Problem, wanted: bool) -> Rounded:
         line = strip[p % STRIP]
         mean = problem.means[columns[p]] = dot(weights, line) / n if problem.centered else 0.0
         units[p], problem.terms.lengths[p] = _round_column(line, mean, roots, entries[p])
-    return Rounded(entries, units, roots, np.full(n, np.inf))
+    return Rounded(entries, units, roots, np.zeros(n))
 
 
 @reducer
@@ -98,27 +98,28 @@ def bound_gradient(
 ) -> None:
     """Bound the size of the gradient outside `members`; with `positive`, its value.
 
-    By Cauchy and Schwarz, an old bound holds once it is widened by the residual's move. It is
-    kept if that shows optimality at `level`. A column that stays in doubt joins the working set.
+    By Cauchy and Schwarz, an old bound holds if it shrinks with the residual and widens by the rest
+    of its move. That will do if it shows optimality at `level`. A column that stays in doubt joins
+    the working set.
     """
     (norm, _, factors), lengths = problem.terms.penalty, problem.terms.lengths
-    shares, total, moved = np.empty(len(copy.roots), np.float32), 0.0, 0.0
-    for i in range(len(shares)):
-        new = copy.roots[i] * problem.rows.residual[i]
-        total, moved, copy.residual[i] = (
-            total + abs(new),
-            moved + (new - copy.residual[i]) ** 2,
-            new,
-        )
-    for i in range(len(shares)):
-        shares[i] = copy.residual[i] / (total or math.inf)
-    outside, distance = np.ones(len(gradient), np.bool_), math.sqrt(moved)
+    old, new = copy.residual, np.empty(len(copy.roots))
+    for i in range(len(new)):
+        new[i] = copy.roots[i] * problem.rows.residual[i]
+    ratio, total, moved = abs(dot(new, old)) / dot(old, old), 0.0, 0.0  # NaN at first
+    for i in range(len(new)):
+        total, moved, old[i] = total + abs(new[i]), moved + (new[i] - ratio * old[i]) ** 2, new[i]
+    shares, distance = np.empty(len(new), np.float32), math.sqrt(moved)
+    for i in range(len(new)):
+        shares[i] = new[i] / (total or math.inf)
+    outside = np.ones(len(gradient), np.bool_)
     for p in members:
         outside[p] = False
     level *= norm.weights[-1] if norm.kind == SORTED_L1 else 1.0
     for p in range(len(gradient)):
-        if outside[p] and gradient[p] + lengths[p] * distance < level * factors[p]:
-            gradient[p] += lengths[p] * distance
+        bound = ratio * gradient[p] + lengths[p] * distance
+        if outside[p] and bound < level * factors[p]:
+            gradient[p] = bound
         elif outside[p]:
             product = _dot(copy.entries[p], shares)
             size = product if norm.n_positive else abs(product)
