@@ -98,7 +98,7 @@ def test_every_form_of_working_set(name, n, d, density, share):
 
 @pytest.mark.parametrize("layout", ["C", "csc"])
 @pytest.mark.parametrize(("n", "d"), [(60, 300), (5000, 50), (400, 200), (5000, 200)])
-def test_path_closes_the_gap_where_it_saves_passes(layout, n, d):
+def test_a_long_path_closes_the_gap(layout, n, d):
     X, y = regression(n, d)
     path = fastmom.path(LAYOUTS[layout](X), y, np.geomspace(2, 0.002, 120))
     for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts):

@@ -53,9 +53,12 @@ def takes_newton_steps(Z: Matrix, m: int) -> bool:
 
 @kernel
 def streams_gram(Z: Matrix, known: int, m: int) -> bool:
-    """Whether to build the Gram matrix of m columns afresh from X, forgetting those `known`."""
-    few = m <= FEW_COLUMNS or (m == Z.n_cols and 4 * known <= m)
-    return few and Z.n_rows > SHORT_COLUMN and not is_sparse(Z)
+    """Whether to build the Gram matrix of m columns afresh from X, forgetting those `known`.
+
+    That saves a panel, which is worth its memory while it is a small part of X.
+    """
+    cheap = Z.n_cols // 8 < m <= FEW_COLUMNS or (m == Z.n_cols and 4 * known <= m)
+    return cheap and Z.n_rows > SHORT_COLUMN and not is_sparse(Z)
 
 
 @kernel

@@ -52,7 +52,7 @@ def dual_norm(norm: Norm, scores: Array, scratch: Array, floor: float) -> tuple[
         group = scores[start : run_end(norm.labels, start)]
         group[:] = math.sqrt(dot(group, group)) / norm.weights[start]
         start += len(group)
-    least = floor * norm.weights[len(scores) - 1] if norm.kind == SORTED_L1 else floor
+    least = floor * norm.weights[-1] if norm.kind == SORTED_L1 and len(scores) else floor
     for score in scores:
         if score > least:
             scratch[count], count, value = -score, count + 1, max(value, score)
