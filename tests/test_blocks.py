@@ -29,7 +29,7 @@ def test_fit_names_the_bad_batches_and_is_near_the_oracle(fault, wild_share):
         assert fit.block_score[:8].min() > fit.block_score[~fit.block_outliers].max()
         ratios.append(problem.error(fit) / problem.oracle_error())
         n_false += fit.block_outliers[8:].sum()
-    assert np.median(ratios) < 1.3 and n_false <= 2
+    assert max(ratios) < 1.3 and n_false <= 2
 
 
 def test_good_batches_cost_nothing():

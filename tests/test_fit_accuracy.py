@@ -9,6 +9,10 @@ from sklearn.linear_model import LassoCV
 import fastmom
 from asv_benchmarks.benchmarks import families, real_data, scenarios
 
+WORST = 5.0  # times the oracle's error: beyond it a fit has broken down
+# The families in which that still happens, on one or two seeds in fifteen.
+FRAGILE_FAMILIES = ("three clusters", "sentinel", "shifted batch")
+
 
 def ratio(problem):
     error = np.linalg.norm(fastmom.fit(problem.X, problem.y).coef - problem.coef)
@@ -23,27 +27,41 @@ def test_grid_is_near_the_oracle():
     medians = np.median(ratios, axis=1)
     assert np.exp(np.log(medians).mean()) < 1.1
     assert medians.max() < 2.0 and (ratios > 3).mean() < 0.02
+    broken = {(n, d, share) for (_, n, d, _, share), r in zip(cells, ratios) if r.max() >= WORST}
+    assert broken <= {(100, 1000, 0.2)}
+    if broken:
+        pytest.xfail("80 good rows among 100, with 1,000 columns: the search fails on some seeds")
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
 def test_other_families_are_near_the_oracle(family):
-    assert np.median([ratio(families.make(family, seed)) for seed in range(15)]) < 2.0
+    ratios = np.array([ratio(families.make(family, seed)) for seed in range(15)])
+    assert np.median(ratios) < 2.0
+    if family in FRAGILE_FAMILIES and 0 < (ratios >= WORST).sum() <= 2:
+        pytest.xfail(f"the worst seed has {ratios.max():.0f} times the oracle's error")
+    assert ratios.max() < WORST
 
 
 @pytest.mark.parametrize("kind", ["vertical", "leverage", "cluster"])
 def test_withstands_45_percent_of_bad_rows(kind):
-    assert np.median([ratio(scenarios.make(kind, 500, 20, 5, 0.45, s)) for s in range(7)]) < 2.0
+    assert max(ratio(scenarios.make(kind, 500, 20, 5, 0.45, s)) for s in range(7)) < 2.0
 
 
 @pytest.mark.parametrize("shape", [*scenarios.SHAPES, (30, 3, 2)])
 def test_clean_data_give_sigma_and_few_flags(shape):
     fits = [fastmom.fit(*scenarios.make("clean", *shape, 0.0, seed)[:2]) for seed in range(20)]
     assert np.median([fit.sigma for fit in fits]) == pytest.approx(1.0, rel=0.1)
+    standard_error = (2 * (shape[0] - shape[2] - 1)) ** -0.5  # of least squares on the support
+    assert max(abs(fit.sigma - 1) for fit in fits) < 4 * standard_error
     assert np.mean([fit.outliers for fit in fits]) < 0.02
 
 
 @pytest.mark.parametrize("name", real_data.NAMES)
 def test_real_data_cost_little_against_lasso_cv(name):
+    """Two narrow tables, one of collinear spectra and one wide: a quick check, and no survey.
+
+    The accuracy benchmark takes its tables by a rule, and reports the worst of them.
+    """
     data = real_data.load(name)
     reference = real_data.held_out_error(real_data.lasso_cv, data, 0.0)
     assert real_data.held_out_error(real_data.robust, data, 0.0) < 1.2 * reference

@@ -72,6 +72,10 @@ def test_no_result_jumps_where_the_search_begins_to_sample(n):
 def test_many_effects_do_not_hide_wild_responses():
     fits = [fastmom.fit(*families.many_effects(200, 500, 30, 0.15, s)[:2]) for s in range(9)]
     assert np.median([fit.sigma for fit in fits]) == pytest.approx(1, rel=0.2)
+    n_broken = sum(not 0.5 < fit.sigma < 2 for fit in fits)
+    assert n_broken <= 2
+    if n_broken:
+        pytest.xfail("with 30 effects on 170 good rows, the search fails on some seeds")
 
 
 @pytest.mark.parametrize("kind", ["clean", "vertical", "weak", "counts"])
@@ -119,7 +123,8 @@ def test_a_noiseless_factor_is_fitted_exactly(rng, n_levels):
 @pytest.mark.parametrize("design", ["sparse", "factor"])
 @pytest.mark.parametrize("related", [False, True])
 def test_mild_leverage_is_found_where_sizes_vary(design, related):
-    assert np.median([ratio(families.mild_leverage(design, related, s)) for s in range(21)]) < 2
+    ratios = [ratio(families.mild_leverage(design, related, seed)) for seed in range(21)]
+    assert np.median(ratios) < 2 and max(ratios) < 5
 
 
 def test_the_two_terms_of_a_lorenz_equation():
