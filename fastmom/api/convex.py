@@ -14,7 +14,7 @@ from fastmom.solvers.options import Options
 from fastmom.solvers.status import OK
 from fastmom.solvers.tuning import slope_weights
 
-# SLOPE can be slow where it nearly interpolates, so it counts as long from this many entries.
+# SLOPE and groups can be slow near an exact fit, so they count as long from this many entries.
 LONG_SLOPE_ENTRIES = 2**12
 
 
@@ -31,7 +31,8 @@ def _fit(
     data = check_data(X, y, sample_weight)
     options = options_for(estimator, data, **keywords)
     long = options.max_iter > 0 or (
-        options.ranked and len(data.source.values) >= LONG_SLOPE_ENTRIES
+        (options.ranked or len(options.groups) > 0)
+        and len(data.source.values) >= LONG_SLOPE_ENTRIES
     )
     solution = run(run_convex, data, n_threads, options, long=long)
     check_status(solution.status, data)

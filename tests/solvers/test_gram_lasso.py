@@ -1,10 +1,14 @@
 """The exact Gram solver against its optimality conditions."""
 
+import warnings
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fastmom
 from fastmom.solvers.convex.gram_lasso import new_active_set, solve_gram_lasso
+from tests.solvers.test_campaign import random_problem
 
 DESIGNS = {
     "plain": lambda X: X,
@@ -32,6 +36,15 @@ def test_warm_started_path_is_optimal(design, n, d, seed):
             coef, abs(gradient - np.sign(coef) * thresholds), abs(gradient) - thresholds
         )
         assert (miss <= 1e-8 * norms).all()
+
+
+def test_a_cycle_that_rounding_causes_ends_with_a_finite_fit():
+    """Dependent columns in wild units, under a penalty that is lost in rounding."""
+    X, y, keywords = random_problem(72)
+    for groups in None, np.arange(X.shape[1]) // 2:
+        with warnings.catch_warnings(action="ignore", category=fastmom.ConvergenceWarning):
+            fit = fastmom.lasso(X, y, 0.1, groups=groups, **keywords)
+        assert np.isfinite(fit.coef).all() and fit.sigma <= np.hypot.reduce(y) / np.sqrt(len(y))
 
 
 def test_gives_up_when_told_to_stop():

@@ -20,9 +20,9 @@ from fastmom.kernels.linalg import (
     forward_solve,
 )
 
-# Every round lowers the objective and ends on the optimum of a new support. Tens are usual: the
-# limit only ends a cycle that rounding might cause.
-MAX_ROUNDS = 1000
+# Every round lowers the objective and ends on the optimum of a new support. Tens are usual. So many
+# in a row that set no new low are a cycle, which rounding can cause.
+MAX_ROUNDS, MAX_IDLE_ROUNDS = 1000, 10
 # Sweeps that have not settled the signs by now are crawling along collinear columns.
 MAX_SWEEPS = 30
 # The rounding error of a gradient, relative to the terms that cancel in it: about 10 ε.
@@ -170,17 +170,20 @@ def solve_gram_lasso(
     The problem has `len(coef)` columns; the other arrays may be larger. `gram` is symmetric and
     may be singular. A threshold of 0 leaves a column unpenalised.
     """
-    m = len(coef)
+    m, lowest, idle = len(coef), math.inf, 0
     gradient, waiting = active.gradient[:m], active.waiting
     for attempt in range(MAX_ROUNDS):
         copy(correlation, gradient)
-        noise, count = 0.0, 0
+        noise, count, objective = 0.0, 0, 0.0
         for j in range(m):
             if coef[j] != 0.0:
                 axpy(-coef[j], gram[j], gradient)
                 noise += GRADIENT_ROUNDING * abs(coef[j]) * math.sqrt(abs(gram[j, j]))
-                count += 1
-        changes = 0
+                count, objective = count + 1, objective + thresholds[j] * abs(coef[j])
+        objective -= 0.5 * (dot(coef, correlation) + dot(coef, gradient))
+        changes, idle, lowest = 0, 0 if objective < lowest else idle + 1, min(lowest, objective)
+        if idle == MAX_IDLE_ROUNDS:
+            break
         for _ in range(MAX_SWEEPS):
             latest = _descend(gram, thresholds, coef, active, noise)
             changes += latest
