@@ -227,3 +227,14 @@ with multiprocessing.get_context("spawn").Pool(1) as pool:
 """
     assert run_python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["499.0"]
     assert list(tmp_path.rglob("*median.entry*")), "the worker had a copy, with no cache"
+
+
+def test_a_module_that_passes_its_own_tuple_while_it_is_imported(tmp_path):
+    (tmp_path / "user.py").write_text("""
+import collections, numpy as np
+from fastmom import kernels
+Mine = collections.namedtuple("Mine", kernels.Norm._fields)
+norm = Mine(kernels.L1, np.ones(2), np.zeros(0, int), 0, np.zeros(0))
+print(kernels.norm_value(norm, np.array([1.0, -2.0])))
+""")
+    assert run_python("-c", "import user", cwd=tmp_path, timeout=200).split() == ["3.0"]

@@ -216,3 +216,20 @@ fit = fastmom.fit(X, y)
 print(0 in fit.support, 0.01 < tracemalloc.get_traced_memory()[1] / X.nbytes < 0.25)
 """
     assert run_python("-c", script, cwd=tmp_path).split() == ["True", "True"]
+
+
+def test_ctrl_c_in_a_loop_of_small_calls():
+    script = f"""{LARGE}
+import signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for solver in fastmom.fit, fastmom.lasso:
+    solver(X[:300], y[:300])
+    for k in range(40):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.003 + k / 1e4)
+            while True:
+                solver(X[:300], y[:300])
+        except KeyboardInterrupt:
+            print("caught")
+"""
+    assert run_python("-c", script, timeout=300).split() == ["caught"] * 80

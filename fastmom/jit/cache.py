@@ -92,6 +92,13 @@ class Release:
         return Release, self._fields
 
 
+def _is_foreign(kind: Any) -> bool:
+    """Whether a type names a caller's class. To pickle it we might wait for the caller's import."""
+    module = getattr(kind, "instance_class", Release).__module__
+    parts = kind if isinstance(kind, numba.types.BaseTuple) else ()
+    return not module.startswith("fastmom.") or any(map(_is_foreign, parts))
+
+
 class DiskCache(NullCache):
     """One file per compiled signature, named after all that it depends on, under a checksum.
 
@@ -120,8 +127,7 @@ class DiskCache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
         for folder in _cache_folders():
-            # A caller's own type, which an entry may name, can be gone from this process.
-            with contextlib.suppress(OSError, AttributeError, ImportError):
+            with contextlib.suppress(OSError):
                 stored = (folder / self._file_name(sig, target_context)).read_bytes()
                 checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
                 if checksum == _checksum(data):
@@ -133,7 +139,7 @@ class DiskCache(NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         cres.environment.consts.append(self.release)
-        if cres.library.has_dynamic_globals:  # holds addresses of this process
+        if cres.library.has_dynamic_globals or any(map(_is_foreign, cres.signature.args)):
             return
         data = dumps(self.pack(cres))
         for folder in _cache_folders():

@@ -9,6 +9,7 @@ After a change in Numba, read the function, follow it, and then record its new `
 
 import logging
 import pkgutil
+import types
 import zlib
 
 import numba
@@ -18,7 +19,7 @@ CACHING = {
     "codegen:JITCPUCodegen.magic_tuple": 0x052090BB,
     "compiler:CompileResult._rebuild": 0x6EDFC131,
     "compiler:CompileResult._reduce": 0x8AF3E9EE,
-    "dispatcher:Dispatcher.compile": 0x67F83E64,
+    "dispatcher:Dispatcher.compile": 0x86ED6094,
     "environment:Environment.__reduce__": 0x21D47F44,
 }
 LINKING = {
@@ -35,10 +36,14 @@ LINKING = {
     "lowering:Lower.loadvar": 0x95DC7388,
     "lowering:Lower.lower_getitem": 0x7A8D4C42,
     "lowering:Lower.lower_setitem": 0xFC8D7D13,
-    "lowering:Lower.lower_inst": 0xAC602469,
-    "lowering:Lower.lower_expr": 0x2E23D4CB,
     "registry:CPUDispatcher.get_call_template": 0x18B3DAD5,
 }
+
+
+def _names(code: types.CodeType) -> set[str]:
+    """With those of inner code, since Python 3.12 moved comprehensions into their function."""
+    inner = (_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def fingerprint(name: str) -> int | None:
@@ -47,7 +52,7 @@ def fingerprint(name: str) -> int | None:
         code = pkgutil.resolve_name(f"numba.core.{name}").__code__
     except (AttributeError, ImportError):
         return None
-    return zlib.crc32(repr((code.co_varnames[: code.co_argcount], sorted(code.co_names))).encode())
+    return zlib.crc32(repr((code.co_varnames[: code.co_argcount], sorted(_names(code)))).encode())
 
 
 def _are_known(functions: dict[str, int]) -> bool:

@@ -6,6 +6,7 @@ alive, so a variable that only ever names an argument, or a field of one, needs 
 """
 
 import collections
+import functools
 import operator
 from typing import Any
 
@@ -16,6 +17,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering, NopythonRewrites
 
+from fastmom.jit.boxing import Boxing
 from fastmom.jit.signs import non_negative
 
 Path = tuple[int, ...]  # the index of an argument, of a field in it, of a field in that…
@@ -98,6 +100,10 @@ class _Lower(Lower):
             value = self.builder.fmul(value, value)
             value = self.builder.fmul(value, base) if digit == "1" else value
         return value
+
+    def create_cpython_wrapper(self, release_gil: bool = False) -> None:
+        self.context.get_python_api = functools.partial(Boxing, self.context)  # its own copy
+        super().create_cpython_wrapper(release_gil)
 
     def loadvar(self, name: str) -> Any:
         if name not in self._paths:

@@ -140,6 +140,7 @@ class Readers:
             return address(values)
 
         table.__module__ = type(record).__module__  # whose changes must compile it again
+        table.__qualname__ = "readers_of"  # which names its files
         interpreted = numba.config.DISABLE_JIT
         self.table = (
             (lambda values: ord(values.dtype.char)) if interpreted else linked(kernel(table))
