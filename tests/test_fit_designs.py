@@ -176,3 +176,43 @@ def test_a_misplaced_decimal_point_does_not_erase_its_column(column):
         dirty = X.copy()
         dirty[rng.permutation(len(X))[:22], column] *= 10
         assert fastmom.fit(dirty, y).coef[column] == pytest.approx(clean, rel=0.2)
+
+
+@pytest.mark.parametrize(("n_levels", "size"), [(20, 3), (50, 4), (120, 10)])
+def test_a_reference_level_that_stands_apart_is_kept(n_levels, size):
+    for seed in range(4):
+        rng, level = np.random.default_rng(seed), np.arange(n_levels * size) // size
+        means, x = np.r_[25, rng.normal(0, 5, n_levels - 1)], rng.normal(size=len(level))
+        X = np.c_[x, np.eye(n_levels)[level][:, 1:]]
+        y = means[level] + x + rng.normal(size=len(x))
+        y[-1] = 1e3
+        fit = fastmom.fit(X, y)
+        assert abs(fit.intercept - 25) < 4 / size**0.5 and not fit.trusted[-1], seed
+
+
+def test_rows_of_no_level_that_disagree_are_still_left_out():
+    rng, level = np.random.default_rng(0), np.arange(300) // 30
+    X, y = np.eye(10)[level], 3.0 * level + rng.normal(size=300)
+    X[::25], y[::25] = 0, rng.normal(0, 1e3, 12)
+    fit = fastmom.fit(X, y)
+    assert not fit.trusted[::25].any()
+    np.testing.assert_allclose(fit.predict(np.eye(10)), 3 * np.arange(10), atol=1)
+
+
+def test_skewed_weights_hide_no_strong_effect():
+    coef = np.r_[3, 2, 1, np.zeros(7)]
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X, weights = rng.normal(size=(300, 10)), rng.lognormal(0, 2, 300)
+        fit = fastmom.fit(X, X @ coef + rng.normal(size=300), sample_weight=weights)
+        assert np.linalg.norm(fit.coef - coef) < 1.2, seed
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "s", "share", "n_failures"), [(100, 1000, 5, 0.2, 1), (200, 500, 10, 0.35, 6)]
+)
+def test_shifted_responses_with_more_columns_than_rows(n, d, s, share, n_failures):
+    """At 35% the search still misses the columns on about one seed in eight."""
+    problems = [scenarios.make("vertical", n, d, s, share, seed) for seed in range(500, 540)]
+    errors = [np.linalg.norm(fastmom.fit(p.X, p.y).coef - p.coef) for p in problems]
+    assert sum(e > 3 * scenarios.oracle_error(p) for e, p in zip(errors, problems)) <= n_failures

@@ -23,6 +23,9 @@ FIRST_COLUMNS = 8  # one cache line of a row; one continuous column among them e
 # sample gives a row that many (nine) once in a million.
 PLACEHOLDER_RATIO = 4.0
 MIN_DISTINCT = 10  # fewer rows than this, each repeated, are a table of cell means
+# Under skewed weights Kish's size can fall to a handful, at which not even a strong effect is
+# significant, although all the light rows show it too.
+LEAST_SIZE = 30
 WHOLE = 1e-6  # a ratio this near to a whole number is one, up to rounding
 
 
@@ -173,7 +176,12 @@ def observations(design: Design, y: Array, weights: Array) -> tuple[Array, Array
     for i in first:
         copies[i], n_distinct = copies[i] + 1.0, n_distinct + (copies[i] == 0.0)
     if len(first) == 0 or d <= n_distinct < max(d + 2, MIN_DISTINCT):
-        return none, none, np.empty(0, np.bool_), _in_observations(own, n * n / dot(own, own))
+        return (
+            none,
+            none,
+            np.empty(0, np.bool_),
+            _in_observations(own, _kish_size(own, n_distinct or n)),
+        )
     same_x = _same_x(design)
     cells, placeholder = _cells(same_x, y, copies), _placeholders(same_x, copies, n_distinct)
     rows, place, counted = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.bool_)
@@ -186,10 +194,15 @@ def observations(design: Design, y: Array, weights: Array) -> tuple[Array, Array
         counted[i] = rows[place[i]] == i or not placeholder[first[i]]
         merged[place[i]] += own[i] * counted[i]
     merged, rows = merged[:m], rows[: m if m < n else 0]
-    size = total_of(merged) ** 2 / dot(merged, merged)
+    size = _kish_size(merged, n_distinct)
     if m > n_distinct:  # all of its cells may have been repeated alike
         size = max(size / _common_unit(copies), min(size, n_distinct))
     return rows, place, counted, _in_observations(merged, size)
+
+
+@kernel
+def _kish_size(weights: Array, n_distinct: int) -> float:
+    return max(total_of(weights) ** 2 / dot(weights, weights), float(min(n_distinct, LEAST_SIZE)))
 
 
 @routine

@@ -8,7 +8,7 @@ from fastmom.api.data import check_data
 from fastmom.jit import SERIAL
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust import criterion, descent, pipeline, proposals, screen, search
-from fastmom.solvers.robust.problem import USUAL_TAIL, dense_coef, new_problem
+from fastmom.solvers.robust.problem import USUAL_TAIL, Mode, dense_coef, new_problem
 from fastmom.solvers.robust.stepwise import Selection, stepwise
 from fastmom.solvers.robust.tableau import given_model
 from fastmom.solvers.standardize import standardize_response
@@ -55,7 +55,9 @@ def test_a_step_is_least_squares_with_leave_one_out_residuals(data):
 
 def test_the_cost_is_the_documented_formula(data, monkeypatch):
     problem, _ = problem_of(*data[:2])
-    model, marginal = one_step(problem, 1.0 * (np.arange(120) >= 18)), problem.marginal
+    marginal = problem.marginal._replace(second=Mode(center=1.0, scale=0.5, share=0.2))
+    problem = problem._replace(marginal=marginal)
+    model = one_step(problem, 1.0 * (np.arange(120) >= 18))
     shares = data[2].dirichlet([8, 1, 1], screen.N_KINDS)
     monkeypatch.setattr(criterion, "EM_STEPS", 1)  # so that the law is the one given
     judge = getattr(criterion.judge, "py_func", criterion.judge)
@@ -70,7 +72,9 @@ def test_the_cost_is_the_documented_formula(data, monkeypatch):
     wild = criterion.WILD_FACTOR / np.hypot(r, 3 * scale)
     in_tail = (abs(seen) <= marginal.bulk) & (problem.kind != screen.OUTLYING)
     discount = np.where(in_tail, marginal.tail_discount, 1)
-    parts = shares[problem.kind].T * [good, discount * unrelated, discount * wild]
+    mode = marginal.second
+    apart = criterion.UNRELATED_FACTOR * mode.share * stats.t.pdf(problem.y, 15, *mode[:2])
+    parts = shares[problem.kind].T * [good, discount * unrelated + apart, discount * wild]
     assert found.cost == pytest.approx(model.length - problem.weights @ np.log(parts.sum(axis=0)))
     np.testing.assert_allclose(found.good, parts[0] / parts.sum(axis=0), atol=1e-12)
 

@@ -142,7 +142,9 @@ def learn_rule(sample: Sample, options: Options, dropped: Array) -> tuple[Rule, 
     screen = screen_rows(standardize_by(design, summary), centered)
     response, Z = standardize_response(frozen(rows.y), centered, seed), screen.design.Z
     problem = new_problem(screen, response, weights, options)
-    problem = problem._replace(marginal=marginal_of(problem.y, problem.weights, len(weights), seed))
+    problem = problem._replace(
+        marginal=marginal_of(problem.y, problem.weights, len(weights), False, seed)
+    )
     found = search(problem, standard_start(Z, response, options), EVERY_PROPOSAL)
     used, model = rows_to_fit(problem, found.best, weights)[0], found.best.model
     good = trusted_weights(problem, found.best, weights, LEAST_TRUST)[0]

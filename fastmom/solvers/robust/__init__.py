@@ -7,6 +7,7 @@
 | `stepwise`     | one weighted least-squares step, on a `tableau`           |
 | `trust`        | the rows to fit                                           |
 | `averaging`    | the coefficients, given the good rows                     |
+| `factors`      | a reference level that the search lost                    |
 | `screen`       | what X alone says about the rows                          |
 | `problem`      | the standardised problem, and what y alone says           |
 | `report`       | σ, and the result in the caller's units                   |

@@ -73,6 +73,8 @@ def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> Moments
     y, weights, kind, marginal = problem.y, problem.weights, problem.kind, problem.marginal
     held_out, uncertainty = model.held_out, model.variance
     inverse_scale = 1.0 / (USUAL_TAIL * marginal.scale)
+    mode, mode_unit = marginal.second, 1.0 / marginal.second.scale
+    mode_peak = mode.share * _LIGHT_PEAK * mode_unit
     as_good, as_unrelated, as_wild, step_weights = out[GOOD], out[UNRELATED], out[WILD], out[3]
     for i in range(len(y)):  # a loop of its own, so that the next one vectorises
         row = np.uint8(kind[i])
@@ -92,10 +94,11 @@ def _expect(problem: Problem, model: Model, noise: Noise, out: Array) -> Moments
         mixed = noise.light * light + (1.0 - noise.light) * heavy + _TINY
         evidence = 1.0 if outlying | (abs(seen) > marginal.bulk) else marginal.tail_discount
         alone = _HEAVY_PEAK * inverse_scale * (3.0 / (3.0 + (seen * inverse_scale) ** 2)) ** 2
+        apart = mode_peak * (15.0 / (15.0 + ((y[i] - mode.center) * mode_unit) ** 2)) ** 8
         # A Gram matrix with a row of much more leverage would keep no digit of the others.
         usable = ROUNDING * uncertainty[i] < own
         first = (1.0 - unrelated - wild) * mixed * root if usable else 0.0
-        second = evidence * unrelated * UNRELATED_FACTOR * alone
+        second = unrelated * UNRELATED_FACTOR * (evidence * alone + apart)
         third = evidence * wild * WILD_FACTOR * root / math.sqrt(z2 + OUTLIER_CUTOFF**2)
         as_good[i], as_unrelated[i], as_wild[i] = first, second, third
 

@@ -15,6 +15,7 @@ from fastmom.solvers.robust.stepwise import Selection, stepwise
 from fastmom.solvers.standardize import GAUSSIAN_MAD
 
 MAX_STEPS = 1000  # each gains a nat or more, so only a fault would get here
+LARGE_MODEL = 128  # columns
 BASIN = 0.2  # in noise variances: a model this near to a local minimum would descend to it
 
 
@@ -24,7 +25,7 @@ class Proposal(NamedTuple):
     model: Model  # where it starts
     rows: Array  # the weights of the rows that it sees
     reach: float  # in noise scales, where its bisquare weights end; infinite for Huber's loss
-    selection: Selection  # its `bonus` gets new noise at each step
+    selection: Selection  # its `score_offsets` gets new noise at each step
     patience: int  # it ends after this many steps without progress
 
 
@@ -38,9 +39,11 @@ class Found(NamedTuple):
 def least_gain(problem: Problem, model: Model) -> float:
     """A gain below this is no progress: a nat, or that for each sample's worth of rows.
 
-    The errors of k coefficients cost k/2 nats themselves, and a sixteenth of that is as little.
+    The errors of k coefficients cost k/2 nats themselves. In a large model, whose steps are dear, a
+    sixteenth of that is as little.
     """
-    return max(max(1.0, len(problem.y) / SAMPLE), len(model.columns) / 32)
+    k = len(model.columns)
+    return max(1.0, len(problem.y) / SAMPLE, k / 32 if k > LARGE_MODEL else 0.0)
 
 
 @routine
@@ -69,10 +72,15 @@ def _proposed_step(
             ratio = min(abs(model.held_out[i]) / (proposal.reach * scale), 1.0)
             weights[i] = rows[i] * (1.0 - ratio * ratio) ** 2
         count += rows[i] if weights[i] else 0.0
-    bonus, word = how.bonus.copy(), scramble(scramble(np.uint64(problem.seed)) + np.uint64(step))
-    for j in range(len(bonus)):  # with this noise on t², a column's chance follows its likelihood
-        bonus[j] -= 2.0 * math.log((scramble(word + np.uint64(j)) + 0.5) / 2.0**64)
-    how = Selection(how.price, how.everything, how.n_trials, bonus)
+    score_offsets, word = (
+        how.score_offsets.copy(),
+        scramble(scramble(np.uint64(problem.seed)) + np.uint64(step)),
+    )
+    for j in range(
+        len(score_offsets)
+    ):  # with this noise on t², a column's chance follows its likelihood
+        score_offsets[j] -= 2.0 * math.log((scramble(word + np.uint64(j)) + 0.5) / 2.0**64)
+    how = Selection(how.price, how.everything, how.n_trials, score_offsets)
     return stepwise(problem, model, weights, count, count * scale**2 if huber else math.inf, how)
 
 

@@ -14,16 +14,27 @@ from fastmom.solvers.indices import picked, sample_of, support_of
 from fastmom.solvers.least_squares import leverages, regress
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.screen import SAMPLE, Screen, median_size
-from fastmom.solvers.standardize import GAUSSIAN_MAD, Response
+from fastmom.solvers.standardize import GAUSSIAN_MAD, MIN_VALUES, Response
 
 _EPSILON = float(np.finfo(np.float64).eps)
 BULK_REACH = 7.0  # in standard deviations of the bulk of y: a gap this wide ends the bulk
 # Where that deviation is over USUAL_TAIL times what the median deviation suggests, y has a long
 # tail of its own. The evidence against the rows in it falls with this power of the excess.
 USUAL_TAIL, TAIL_POWER = 1.3, 3
+# Two groups of responses lie apart if their means differ by so many standard deviations. Cutting
+# one Gaussian in two gives 2.6, and a uniform law 3.5.
+SEPARATION = 3.8
 # The marginal law sets the cut-off for rival rows, so its error must fall as the estimate's does.
 # It is taken from one row in so many: at least SAMPLE, and at most MAX_DRAWS.
 DRAW_STRIDE, MAX_DRAWS = 8, 16 * SAMPLE
+
+
+class Mode(NamedTuple):
+    """A smaller group of responses that lies apart from the rest. Its share is 0 if none does."""
+
+    center: float
+    scale: float
+    share: float
 
 
 class Marginal(NamedTuple):
@@ -33,6 +44,7 @@ class Marginal(NamedTuple):
     scale: float  # from the median deviation
     bulk: float  # how far from the centre the values reach without a gap
     tail_discount: float  # on the densities of bad rows within the bulk
+    second: Mode
     tie_width: float  # under a noise level this wide, fitting the commonest value gains nothing
     step: float  # the least gap between two tied values; 0 if there are no two
     off_mode: Array  # a sample of the rows that do not have the commonest value
@@ -105,9 +117,35 @@ def _bulk_deviation(values: Array, center: float, scale: float) -> float:
     return scale
 
 
+@kernel
+def _second_mode(values: Array, center: float, reach: float) -> Mode:
+    """By the cut of the sorted `values` within `reach` that leaves the least variance."""
+    first, n, total, squares = 0, 0, 0.0, 0.0
+    for value in values:
+        first += value < center - reach
+        if abs(value - center) <= reach:
+            n, total, squares = n + 1, total + (value - center), squares + (value - center) ** 2
+    mode, least, low, low_squares = Mode(center, 1.0, 0.0), math.inf, 0.0, 0.0
+    for k in range(1, n):
+        deviation = values[first + k - 1] - center
+        low, low_squares = low + deviation, low_squares + deviation**2
+        below, above = low / k, (total - low) / (n - k)
+        under, over = low_squares / k - below**2, (squares - low_squares) / (n - k) - above**2
+        if k * under + (n - k) * over < least:
+            least, scale = k * under + (n - k) * over, math.sqrt(max(under + over, 0.0) / 2)
+            apart = above - below > SEPARATION * scale > 0.0 and min(k, n - k) >= MIN_VALUES
+            share = min(k, n - k) / len(values) * apart
+            mode = Mode(center + (below if 2 * k < n else above), scale or 1.0, share)
+    return mode
+
+
 @linked
 @routine
-def marginal_of(y: Array, weights: Array, n_draws: int, seed: int) -> Marginal:
+def marginal_of(y: Array, weights: Array, n_draws: int, wide: bool, seed: int) -> Marginal:
+    """Only a `wide` X needs a second mode: naming its columns can cost all that the rows gain.
+
+    A discrete response has none, since it has gaps everywhere.
+    """
     draws = _draws(weights, min(max(n_draws, SAMPLE), MAX_DRAWS), seed)
     values = picked(y, draws)
     sort(values)
@@ -125,7 +163,8 @@ def marginal_of(y: Array, weights: Array, n_draws: int, seed: int) -> Marginal:
     width = scale * share * (1.0 - share) ** (1.0 / share - 1.0) if share and count > 1 else 0.0
     spread = _bulk_deviation(values, center, scale)
     discount = min(1.0, USUAL_TAIL * scale / spread) ** TAIL_POWER
-    return Marginal(center, scale, BULK_REACH * spread, discount, width, step, off_mode)
+    second = _second_mode(values, center, BULK_REACH * spread if wide and not tied else 0.0)
+    return Marginal(center, scale, BULK_REACH * spread, discount, second, width, step, off_mode)
 
 
 @routine
@@ -149,6 +188,7 @@ def new_problem(screen: Screen, response: Response, weights: Array, options: Opt
     discounted = np.empty(len(weights))
     for i in range(len(weights)):
         discounted[i] = weights[i] * screen.discount[i]
+    n, d = len(weights), len(screen.precision)
     return Problem(
         design=screen.design,
         y=response.values,
@@ -157,7 +197,7 @@ def new_problem(screen: Screen, response: Response, weights: Array, options: Opt
         near=screen.near,
         draws=_draws(discounted, SAMPLE, options.seed),
         marginal=marginal_of(
-            response.values, discounted, len(weights) // DRAW_STRIDE, options.seed
+            response.values, discounted, n // DRAW_STRIDE, 2 * d > n, options.seed
         ),
         precision=screen.precision,
         keep=keep[:count],
@@ -183,7 +223,7 @@ def sampled(problem: Problem, size: int) -> Problem:
         kind=picked(problem.kind, rows),
         near=picked(problem.near, rows),
         draws=_draws(weights, SAMPLE, seed),
-        marginal=marginal_of(y, weights, size // DRAW_STRIDE, seed),
+        marginal=marginal_of(y, weights, size // DRAW_STRIDE, False, seed),
         precision=problem.precision,
         keep=problem.keep,
         singled_out=rows[:0],

@@ -32,6 +32,7 @@ from fastmom.solvers.solution import OUTLIER_CUTOFF
     N_PROPOSALS,
 ) = range(11)
 NARROW_REACH = 2.25  # of bisquare weights, in noise scales
+HALF_REACH = 1.547  # with which a bisquare scale withstands half of the rows
 CHEAP_PRICE = 0.4
 TRIALS = 8  # columns on trial in a restart, and its steps without progress
 
@@ -106,14 +107,15 @@ def _densest(problem: Problem, model: Model) -> Model:
 
 @routine
 def propose(
-    problem: Problem, kind: int, model: Model, near: Array, position: Array, doubt: bool
+    problem: Problem, kind: int, turn: int, model: Model, near: Array, position: Array, doubt: bool
 ) -> Proposal:
     """The proposal of this `kind` from `model`. `near` weighs the rows that are not remote.
 
+    Restarts take three losses in `turn`.
     Under a model in `doubt` the weights are too rough to test columns by, so ALL_COLUMNS drops
     none until the descent. Nor does it where they are so few that this costs nothing.
     """
-    rows, reach, price, n_trials, bonus = near, OUTLIER_CUTOFF, 1.0, 0, np.empty(0)
+    rows, reach, price, n_trials, score_offsets = near, OUTLIER_CUTOFF, 1.0, 0, np.empty(0)
     if kind in (HUBER, ALL_COLUMNS, ALL_ROWS):
         rows, reach = problem.weights if kind == ALL_ROWS else near, math.inf
         untested = kind == ALL_COLUMNS and (doubt or len(problem.precision) <= POOL)
@@ -125,6 +127,10 @@ def propose(
     elif kind == CHEAP_COLUMNS:
         price = CHEAP_PRICE
     elif kind == RANDOM_COLUMNS:
-        reach, n_trials, bonus = NARROW_REACH, TRIALS, _size_scores(problem, near)
-    selection = Selection(price, kind == ALL_COLUMNS, n_trials, bonus)
+        reach, n_trials, score_offsets = NARROW_REACH, TRIALS, _size_scores(problem, near)
+        if turn % 2:  # a narrow loss is blind to a minority's effect
+            reach = math.inf
+        elif turn % 4 == 2:  # with many shifted rows, the median lies between the groups
+            model, reach = _densest(problem, model), HALF_REACH
+    selection = Selection(price, kind == ALL_COLUMNS, n_trials, score_offsets)
     return Proposal(model, rows, reach, selection, max(n_trials, 1))

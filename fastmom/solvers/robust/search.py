@@ -1,11 +1,8 @@
 """The search for the cheapest model: a flat list of proposals, each followed by a descent."""
 
-import math
-
 import numpy as np
 
 from fastmom.jit import Array, linked, routine
-from fastmom.jit.records import replaced
 from fastmom.kernels.linalg import total_of
 from fastmom.solvers.robust.descent import Found, attempt, descend, least_gain, unjudged
 from fastmom.solvers.robust.problem import Problem, dense_coef, sampled
@@ -77,9 +74,7 @@ def _improve(problem: Problem, start: Array, found: Found, kinds: int) -> Found:
         model = found.best.model
         if kind in (GIVEN, RANDOM_COLUMNS):
             model = given_model(problem, start if kind == GIVEN else np.zeros(d), center)
-        proposal = propose(problem, kind, model, near, position, doubt)
-        if kind == RANDOM_COLUMNS and restarts % 2:  # a narrow loss is blind to a minority's effect
-            proposal = replaced(proposal, "reach", math.inf)
+        proposal = propose(problem, kind, restarts, model, near, position, doubt)
         found, tried_at[kind], untried[kind] = attempt(problem, proposal, found), cost, False
         kind = PLAIN if found.best.cost < cost - least_gain(problem, found.best.model) else kind
     return found

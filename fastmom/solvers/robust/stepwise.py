@@ -33,7 +33,7 @@ class Selection(NamedTuple):
     price: float  # the share of its cost that a column must repay
     everything: bool  # whether it starts with all columns in, and not only the model's
     n_trials: int  # it ends by adding this many that do not repay it yet,
-    bonus: Array  # those with the highest sum of t² and this; empty without trials
+    score_offsets: Array  # those with the highest sum of t² and this; empty without trials
 
 
 class _Test(NamedTuple):
@@ -56,13 +56,13 @@ def _gain(t: Tableau, test: _Test, size: int, j: int) -> float:
 
 
 @kernel
-def _extreme(t: Tableau, entering: bool, unit: float, bonus: Array) -> int:
+def _extreme(t: Tableau, entering: bool, unit: float, score_offsets: Array) -> int:
     """The column that explains most if it enters, or least of those that can leave; or −1."""
     m, best, highest = len(t.state), -1, -math.inf
     for j in range(m):
         if can_enter(t, j) if entering else t.state[j] == IN:
             score = t.table[m, j] ** 2 / t.diagonal[j]  # negative for a column that is in
-            score += unit * bonus[t.columns[j]] if len(bonus) else 0.0
+            score += unit * score_offsets[t.columns[j]] if len(score_offsets) else 0.0
             if score - 1e-6 * abs(score) > highest:  # of two copies, the first
                 best, highest = j, score
     return best
@@ -71,7 +71,7 @@ def _extreme(t: Tableau, entering: bool, unit: float, bonus: Array) -> int:
 @kernel
 def _select(t: Tableau, test: _Test, how: Selection, max_size: int, stop: Array) -> int:
     """Drop or add one column at a time while that gains, then add the trials; returns the size."""
-    m, size, none = len(t.state), count_in(t), how.bonus[:0]
+    m, size, none = len(t.state), count_in(t), how.score_offsets[:0]
     for _ in range(4 * m):  # each flip gains, so only rounding could lead in a circle
         j = _extreme(t, False, 0.0, none)
         if j < 0 or (size <= max_size and _gain(t, test, size, j) >= 0.0):
@@ -81,7 +81,7 @@ def _select(t: Tableau, test: _Test, how: Selection, max_size: int, stop: Array)
         sweep(t, j)
         size += -1 if t.state[j] == OUT else 1
     for _ in range(min(how.n_trials, max_size - size)):
-        j = _extreme(t, True, t.table[m, m] / (test.freedom - size), how.bonus)
+        j = _extreme(t, True, t.table[m, m] / (test.freedom - size), how.score_offsets)
         if j >= 0:
             sweep(t, j)
             size += 1
@@ -99,7 +99,7 @@ def stepwise(
         columns = np.arange(d)
     else:
         scores = column_scores(problem, model.residual, weights)
-        axpy(1.0, how.bonus, scores[: len(how.bonus)])
+        axpy(1.0, how.score_offsets, scores[: len(how.score_offsets)])
         n_promising = 0
         for score in scores:
             n_promising += score > PROMISING * how.price
