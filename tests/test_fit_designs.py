@@ -70,10 +70,10 @@ def test_no_result_jumps_where_the_search_begins_to_sample(n):
 
 
 def test_many_effects_do_not_hide_wild_responses():
-    fits = [fastmom.fit(*families.many_effects(200, 500, 30, 0.15, s)[:2]) for s in range(9)]
+    fits = [fastmom.fit(*families.many_effects(200, 500, 30, 0.15, s)[:2]) for s in range(45)]
     assert np.median([fit.sigma for fit in fits]) == pytest.approx(1, rel=0.2)
     n_broken = sum(not 0.5 < fit.sigma < 2 for fit in fits)
-    assert n_broken <= 2
+    assert n_broken <= 10
     if n_broken:
         pytest.xfail("with 30 effects on 170 good rows, the search fails on some seeds")
 
