@@ -87,3 +87,16 @@ def test_bad_arguments_are_named():
         fastmom.diagnose(X, X, y)
     with pytest.raises(ValueError, match="y must have length"):
         fastmom.diagnose(fastmom.fit(X, y), X, y[1:])
+
+
+@pytest.mark.parametrize("store", ["C", "csr"])
+def test_a_fitted_row_of_no_weight_may_hold_nan(store):
+    X, y, _ = coverage.wild_cells(0.0, 8.0, seed=0)
+    want = fastmom.diagnose(fastmom.fit(X[3:], y[3:]), X[3:], y[3:])
+    y[0], X[1, 2], X[2, 4] = np.nan, np.nan, -np.inf
+    fit = fastmom.fit(X, y, sample_weight=np.arange(len(y)) >= 3)
+    found = fastmom.diagnose(fit, LAYOUTS[store](X), y)
+    assert list(found.cause) == ["y", "x2", "x4", *want.cause] and not found.used[:3].any()
+    np.testing.assert_allclose(found.leverage[3:], want.leverage)
+    with pytest.raises(ValueError, match="X contains NaN"):
+        fastmom.diagnose(fit, LAYOUTS[store](X[1:]), y[1:])

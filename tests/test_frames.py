@@ -228,3 +228,17 @@ def test_predict_copies_no_large_x(shape, dtype, n_effects):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows.nbytes / 10
+
+
+@each_library
+def test_no_rows_give_no_predictions(library):
+    frame = library.DataFrame({"a": Y, "b": Y**2})
+    fit, none = fastmom.fit(frame, Y), frame[:0]
+    for rows in none, np.empty((0, 2)), scipy.sparse.csr_array((0, 2)):
+        results = fit.predict(rows), *fit.predict_interval(rows), fit.outlier_scores(rows, [])
+        assert [result.shape for result in results] == [(0,)] * 4
+    for call in fastmom.fit, fit.calibrate, lambda X, y: fastmom.diagnose(fit, X, y):
+        with pytest.raises(ValueError, match="X is empty"):
+            call(none, [])
+    with pytest.raises(ValueError, match=r"single row pass X.reshape\(1, -1\)"):
+        fit.predict([1.0, 2.0])

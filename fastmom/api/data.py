@@ -94,17 +94,21 @@ class Data(NamedTuple):
         validation.check_finite(self.y, "y", None, rows)
 
 
-def matrix(X: Any, name: str = "X") -> Any:
-    """A real two-dimensional array or SciPy sparse matrix within the limits; not converted."""
+def matrix(X: Any, name: str = "X", fitted_width: int = 0) -> Any:
+    """A real two-dimensional array or SciPy sparse matrix within the limits; not converted.
+
+    With the `fitted_width` of a model it holds rows to predict, of which there may be none.
+    """
     validation.refuse_lazy(X, name)
     if hasattr(X, "tocsc"):
         validation.real_array(np.empty(0, X.dtype), name)
     else:
         X = validation.real_array(X, name)
     if X.ndim != 2:
-        hint = f"; for a single column pass {name}.reshape(-1, 1)" if X.ndim == 1 else ""
+        part, shape = ("row", (1, -1)) if fitted_width > 1 else ("column", (-1, 1))
+        hint = f"; for a single {part} pass {name}.reshape{shape}" if X.ndim == 1 else ""
         raise ValueError(f"{name} must be two-dimensional, got shape {X.shape}{hint}")
-    validation.check_sides(X.shape, name)
+    validation.check_sides(X.shape if X.shape[0] or not fitted_width else X.shape[1:], name)
     return X
 
 

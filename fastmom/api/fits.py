@@ -55,7 +55,7 @@ class Fits:
         validation.refuse_lazy(X, "X")
         check_names(self.feature_names, names := column_names(X))
         sparse, (m, d) = hasattr(X, "tocsc"), self.coef.shape
-        X = canonical_columns(matrix(X)) if sparse else validation.real_array(X, "X")
+        X = canonical_columns(matrix(X, "X", d)) if sparse else validation.real_array(X, "X")
         if X.ndim < 2 or X.shape[-1] != d or X.shape[:-2] not in ((), (m,)):
             raise ValueError(f"X must have shape (n, {d}) or ({m}, n, {d}), got {X.shape}")
         validation.check_finite(X, "X", names)

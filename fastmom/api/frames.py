@@ -57,12 +57,12 @@ def table_array(table: Any, name: str) -> Array:
     if isinstance(known, nw.Series):
         return _column(known, name)
     frame = known if isinstance(known, nw.DataFrame) else nw.from_arrow(table, backend="pyarrow")
-    if 0 in frame.shape:
+    if not frame.columns:
         raise ValueError(f"{name} is empty: its shape is {frame.shape}")
     dtypes = set(frame.schema.dtypes())
     if dtypes in ({nw.Float32()}, {nw.Float64()}) and not is_pandas:
         array = frame.to_numpy()  # at once, and perhaps with no copy
-        if not np.isnan(array.min()):  # so there was no null
+        if not np.isnan(array.min(initial=0.0)):  # so there was no null
             return array
     out = np.empty(frame.shape, np.float32 if dtypes == {nw.Float32()} else np.float64, "F")
     for j, (label, column) in enumerate(zip(names or frame.columns, frame.iter_columns())):

@@ -50,6 +50,8 @@ def prox_sorted_l1(v: Any, weights: Any) -> Array:
 
     `weights` is as long as `v`, non-negative and non-increasing. float32 `v` gives float32.
     """
+    if type(v) is not np.ndarray:
+        validation.refuse_lazy(v, "v")
     v = validation.real_array(v, "v")
     result, weights = _doubles(v, "v").copy(), _doubles(weights, "weights")
     if not prox.is_valid_input(result, weights):

@@ -74,8 +74,8 @@ class Fit:
         check_names(self.feature_names, names := column_names(X))
         if validation.is_lazy(X):
             return self._lazily(Chunks(X))
-        X = matrix(X)
-        self._check_width(X.shape[1])
+        X = matrix(X, "X", len(self.coef))
+        check_width(self, X.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):
             return _product(X, self.coef, names) + self.intercept
 
@@ -103,7 +103,9 @@ class Fit:
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """A copy whose `predict_interval` follows its errors on these rows, which must be new."""
-        return dataclasses.replace(self, error_quantiles=quantile_table(residuals(self, X, y)))
+        errors = residuals(self, X, y)
+        validation.check_sides(errors.shape, "X")
+        return dataclasses.replace(self, error_quantiles=quantile_table(errors))
 
     def slim(self) -> Self:
         """A copy to store, whose arrays with an entry per row are empty or None."""
@@ -147,13 +149,9 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self.slim() if validation.is_lazy(self.outliers) else self)
 
-    def _check_width(self, n_cols: int) -> None:
-        if n_cols != len(self.coef):
-            raise ValueError(f"X has {n_cols} columns but the fit has {len(self.coef)}")
-
     def _lazily(self, chunks: Chunks) -> Array:
         """The scores if the chunks have a y, and else the predictions."""
-        self._check_width(chunks.d)
+        check_width(self, chunks.d)
         apply = functools.partial(_apply, self.slim(), chunks.names, "y" in chunks.keys)
         return chunks.by_row(apply, float)
 
@@ -181,6 +179,11 @@ class Fit:
 def _apply(fit: Fit, names: tuple[str, ...] | None, scores: bool, chunk: Chunk) -> Array:
     validation.check_finite(chunk.X, "X", names)
     return fit.outlier_scores(chunk.X, chunk.y) if scores else fit.predict(chunk.X)
+
+
+def check_width(fit: Fit, n_cols: int) -> None:
+    if n_cols != len(fit.coef):
+        raise ValueError(f"X has {n_cols} columns but the fit has {len(fit.coef)}")
 
 
 def check_names(fitted: tuple[str, ...] | None, names: tuple[str, ...] | None) -> None:

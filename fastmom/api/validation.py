@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmom.api.frames import is_table, table_array
 from fastmom.api.reals import as_real, check_finite
-from fastmom.jit import Array
+from fastmom.jit import Array, frozen
 from fastmom.solvers.status import MAX_SIDE
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -96,13 +96,20 @@ def vector(value: Any, name: str, length: int | None = None, finite: bool = True
         raise ValueError(f"{name} must be one-dimensional, got shape {array.shape}")
     if length is not None and len(array) != length:
         raise ValueError(f"{name} must have length {length}, got {len(array)}")
-    check_sides(array.shape, name)
+    if length != 0:
+        check_sides(array.shape, name)
     array = np.ascontiguousarray(array, _FLOAT64)
     if not array.flags.aligned:
         array = array.copy()
     if finite:
         check_finite(array, name)
     return array
+
+
+def observations(value: Any, name: str) -> Array:
+    """A finite, read-only vector that is the data of a call, and so may not be Dask's."""
+    refuse_lazy(value, name)
+    return frozen(vector(value, name))
 
 
 def integer(value: Any, name: str, low: int, high: int = 2**63 - 1) -> int:

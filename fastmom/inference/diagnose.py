@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from fastmom.api import validation
+from fastmom.api.alignment import check_aligned
 from fastmom.api.data import canonical_columns, matrix
-from fastmom.api.result import FORMAT_VERSION, Fit, signed_scores
+from fastmom.api.frames import column_names
+from fastmom.api.result import FORMAT_VERSION, Fit, check_names, check_width
 from fastmom.api.tables import SUMMARY_ROWS, column_label, printable, table
 from fastmom.inference.columns import batches, dense, dots
 from fastmom.inference.span import DEPENDENT
 from fastmom.jit import Array
-from fastmom.solvers.solution import OUTLIER_CUTOFF
+from fastmom.solvers.solution import LARGEST_SCORE, OUTLIER_CUTOFF
 
 # In noise scales. Rows are scaled down to this, so that their squares can be summed.
 FARTHEST = 1e100
@@ -71,10 +73,22 @@ def diagnose(fit: Fit, X: Any, y: Any) -> Diagnosis:
 
     A row that scores beyond ±3 gets a cause: the cell, in y or a column of the model, without which
     the rest of the row is most like the good rows. The rows may be new; then none counts as used.
+    Among the fitted rows, one of weight 0 may hold NaN.
     """
     validation.instance(fit, Fit, "fit")
-    score = signed_scores(fit, X, y)
+    validation.refuse_lazy(X, "X")
+    check_aligned(X, y=y)
+    check_names(fit.feature_names, names := column_names(X))
+    values = matrix(X, "X", len(fit.coef))
+    validation.check_sides(values.shape, "X")
+    check_width(fit, values.shape[1])
+    values = values if isinstance(values, np.ndarray) else canonical_columns(values).tocsr()
+    terms, y = _Terms(fit, values), validation.vector(y, "y", values.shape[0], finite=False)
+    score, missing = terms.scores(y)
     own, flagged = _are_fitted_rows(fit, score), abs(score) > OUTLIER_CUTOFF
+    if not own:
+        validation.check_finite(values, "X", names)
+        validation.check_finite(y, "y")
     used, good = np.full(len(score), own), np.flatnonzero(~flagged)
     if own and fit.trusted is not None:
         good = np.flatnonzero(used := np.array(fit.trusted))
@@ -83,7 +97,8 @@ def diagnose(fit: Fit, X: Any, y: Any) -> Diagnosis:
             f"X has {len(good)} rows that fit the model, too few to judge {len(fit.support)} "
             "columns by; pass the fitted rows along with them"
         )
-    leverage, place = _examine(_Terms(fit, X), score, good)
+    leverage, place = _examine(terms, score, good)
+    place = np.where(missing < 0, place, missing)
     column = np.append(fit.support, -1)[place]
     labels = np.array([*(column_label(fit.feature_names, j) for j in fit.support), "y"], object)
     index = X.index if hasattr(X, "iloc") else np.arange(len(score))
@@ -100,14 +115,24 @@ class _Terms:
     """The terms of the prediction, coefficient times value, in noise scales."""
 
     def __init__(self, fit: Fit, X: Any) -> None:
-        X = matrix(X)
-        X = X if isinstance(X, np.ndarray) else canonical_columns(X).tocsr()
-        self.values = X[:, fit.support]
+        self.fit, self.values = fit, X[:, fit.support]
         self.slopes = fit.coef[fit.support] / fit.score_scale
+
+    def scores(self, y: Array) -> tuple[Array, Array]:
+        """Each row's score, and the place in (support, y) of a cell that is not finite, or −1."""
+        fit, score, missing = self.fit, np.empty(len(y)), np.empty(len(y), np.intp)
+        coef = np.append(-fit.coef[fit.support], 1.0)
+        for part in batches(len(y), len(coef)):
+            cells = np.column_stack([dense(self.values[part]), y[part]])
+            with np.errstate(over="ignore", invalid="ignore"):
+                score[part] = (cells @ coef - fit.intercept) / fit.score_scale
+            finite = np.isfinite(cells)
+            missing[part] = np.where(finite.all(axis=1), -1, finite.argmin(axis=1))
+        return np.nan_to_num(score, nan=LARGEST_SCORE), missing
 
     def chunks(self, rows: Array) -> Iterator[tuple[Array, Array]]:
         for part in batches(len(rows), len(self.slopes) + 1):
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):
                 terms = np.nan_to_num(dense(self.values[rows[part]]) * self.slopes)
             yield rows[part], terms
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmom import kernels
 from fastmom.api import validation
-from fastmom.jit import Array, frozen
+from fastmom.jit import Array
 from fastmom.sequence.shrinkage import gaussian_weights, shrinker
 from fastmom.sequence.variance import check_range, median_sigma
 
@@ -23,7 +23,7 @@ def l2_norm(y: Any, sparsity: int | None = None, sigma: float | None = None) -> 
     the support of `slope`, and an unknown σ² the mean square of the other entries. With σ known,
     the sum takes in the other entries too if noise cannot explain them, as with many weak effects.
     """
-    y = frozen(validation.vector(y, "y"))
+    y = validation.observations(y, "y")
     if sigma is not None:
         sigma = validation.number(sigma, "sigma")
     if sparsity is not None:  # an unknown σ needs an entry that is pure noise
@@ -42,7 +42,7 @@ def l2_norm(y: Any, sparsity: int | None = None, sigma: float | None = None) -> 
 
 def linear_functional(y: Any, sparsity: int, sigma: float) -> float:
     """Σθᵢ, as the sum of the yᵢ with yᵢ² > 2σ²·log(1 + d/s²): equation (4), unchanged."""
-    y = frozen(validation.vector(y, "y"))
+    y = validation.observations(y, "y")
     sparsity = validation.integer(sparsity, "sparsity", 1, len(y))
     kept = y[np.abs(y) > validation.number(sigma, "sigma") * _threshold(len(y), sparsity)]
     unit = _unit(kept, 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmom import kernels
 from fastmom.api import validation
-from fastmom.jit import Array, frozen, reducer
+from fastmom.jit import Array, reducer
 from fastmom.sequence.variance import median_sigma, mom_sigma
 
 # y − θ keeps half of its digits up to this many σ. Past it, the residual is known without it.
@@ -36,7 +36,7 @@ def slope(y: Any, tail_index: float | None = None) -> Estimate:
     Without `tail_index` the noise is taken as Gaussian, which is our addition: σ̃² is
     `median_variance` and λⱼ = 2·√(2·log(2d/j)).
     """
-    y = frozen(validation.vector(y, "y"))
+    y = validation.observations(y, "y")
     if tail_index is None:
         sigma, weights = median_sigma(y), gaussian_weights(len(y))
     else:
@@ -53,7 +53,7 @@ def sqrt_slope(y: Any) -> Estimate:
     consistent as s/d → 0, and errs high by a share of about (s/d)·log(2ed/s). The estimator breaks
     down when about 13% of the entries are strong; `slope` does not.
     """
-    y = frozen(validation.vector(y, "y"))
+    y = validation.observations(y, "y")
     weights = gaussian_weights(len(y))
     shrink = shrinker(y, weights)
     # As σ → 0 only the non-zero entries leave a residual. If that is too little, y itself wins.

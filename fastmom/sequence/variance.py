@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmom import kernels
 from fastmom.api import validation
-from fastmom.jit import Array, frozen
+from fastmom.jit import Array
 
 _CHI2_MEDIAN = NormalDist().inv_cdf(0.75) ** 2
 # The largest size at which Proposition 3 allows 5% of non-zeros (it asks for s < n_blocks/4).
@@ -25,7 +25,7 @@ def median_variance(y: Any) -> float:
     The relative error is of order max(1/√d, s/d), and s may approach d/2. For other noise the
     result is off by a constant factor.
     """
-    return _square(median_sigma(frozen(validation.vector(y, "y"))))
+    return _square(median_sigma(validation.observations(y, "y")))
 
 
 def trimmed_variance(y: Any, sparsity: int) -> float:
@@ -34,7 +34,7 @@ def trimmed_variance(y: Any, sparsity: int) -> float:
     It is consistent for any noise as s/d → 0, and errs low: by a share of order (s/d)·log(ed/s)
     for sub-Gaussian noise, and (s/d)^(1 − 2/a) for polynomial tails of index a > 4.
     """
-    y = frozen(validation.vector(y, "y"))
+    y = validation.observations(y, "y")
     kept = len(y) - validation.integer(sparsity, "sparsity", 0, len(y) - 1)
 
     def trimmed_mean(squares: Array) -> float:
@@ -51,7 +51,7 @@ def mom_variance(y: Any, n_blocks: int | None = None) -> float:
     χ²ₖ/k, for blocks of k, so that it is consistent for Gaussian noise. Blocks hold 4 entries by
     default, and over half of them must be free of signal.
     """
-    y = frozen(validation.vector(y, "y"))
+    y = validation.observations(y, "y")
     if n_blocks is not None:
         n_blocks = validation.integer(n_blocks, "n_blocks", 1, len(y))
     return _square(mom_sigma(y, n_blocks))
