@@ -15,7 +15,7 @@ import statsmodels.api as sm
 import fastmom
 import fastmom.plot
 import fastmom.sklearn
-from asv_benchmarks.benchmarks import cluster, scenarios
+from asv_benchmarks.benchmarks import cluster, coverage, scenarios
 from fastmom.api.chunked.chunks import Chunks
 from fastmom.api.chunked.products import equivalent_rows
 from fastmom.api.chunked.sample import MAX_ROWS, draw_sample
@@ -305,6 +305,14 @@ def test_infer_is_that_in_memory(blocks):
     assert np.nanmax(abs(got.coef - want.coef) / want.std_error) < 0.25
 
 
+def test_infer_does_not_trim_a_noisy_group():
+    X, y, _, _ = coverage.noisy_group(0.03, 10, seed=0, n=N)
+    model = sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC3")
+    for found in fastmom.infer(chunked(X), y, 0), fastmom.infer(X, y, 0):
+        assert abs(found.coef[0] - model.params[1]) < 0.3 * model.bse[1]
+        np.testing.assert_allclose(found.std_error, model.bse[1], 0.01)
+
+
 @pytest.mark.parametrize("blocks", [None, "chunks"])
 def test_infer_takes_exact_fits_wild_cells_and_chunks_with_no_good_row(blocks):
     X, y = problem()
@@ -366,6 +374,8 @@ def test_other_functions_refuse_a_dask_x_without_reading_it():
         lambda X, y: fastmom.plot.residuals(fit, X, y),
         lambda X, y: fastmom.median(X),
         lambda X, y: fastmom.median_of_means(X, 3),
+        lambda X, y: fastmom.prox_sorted_l1(X[:, 0], np.ones(200)),
+        lambda X, y: fastmom.sequence.slope(X[:, 0]),
     ]
     for call in calls:
         with pytest.raises(TypeError, match=r"Dask .* fastmom.fit.*\.compute\(\)"):

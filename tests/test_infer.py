@@ -14,7 +14,7 @@ from asv_benchmarks.benchmarks import coverage
 from tests.problems import LAYOUTS
 
 pytestmark = pytest.mark.filterwarnings("error")
-NARROW, MIDDLE, WIDE = (200, 8), (120, 60), (100, 300)
+NARROW, MIDDLE, WIDE = (200, 8), (120, 80), (100, 300)
 each_shape = pytest.mark.parametrize("shape", [NARROW, MIDDLE, WIDE], ids=str)
 
 
@@ -72,6 +72,56 @@ def test_heavy_tails_do_not_bias_a_large_sample():
         found = fastmom.infer(X, y, [1, 4, 7])
         errors.append((abs(found.coef) - abs(coef[found.columns])) / found.std_error)
     assert abs(np.mean(errors)) < 0.5
+
+
+@pytest.mark.parametrize("periods", [2, 3, 4])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_short_panel_is_least_squares_on_all_its_dummies(periods, weighted):
+    rng, unit = np.random.default_rng(0), np.arange(60 * periods) // periods
+    effect, weights = rng.normal(size=60)[unit], rng.lognormal(0, weighted, 60)[unit]
+    X = np.column_stack([effect + rng.normal(size=len(unit)), np.eye(60)[unit, 1:]])
+    y = X[:, 0] + effect + rng.uniform(-2, 2, len(unit))
+    found = fastmom.infer(X, y, 0, sample_weight=weights)
+    model = sm.WLS(y, sm.add_constant(X), weights).fit(cov_type="HC2")
+    np.testing.assert_allclose(found.coef, model.params[1])
+    assert 1 < found.std_error[0] / model.bse[1] < 1.2
+
+
+@each_shape
+def test_the_summary_says_when_controls_were_selected(shape):
+    X, y = problem(*shape)
+    found = fastmom.infer(X, y, 0)
+    assert found.selected == ("controls selected" in found.summary()) == (shape != NARROW)
+
+
+@pytest.mark.parametrize(("share", "ratio"), [(0.1, 5), (0.1, 20), (0.03, 5)])
+def test_a_noisy_group_is_not_trimmed(share, ratio):
+    gaps = []
+    for seed in range(10):
+        X, y, _, _ = coverage.noisy_group(share, ratio, seed)
+        found, model = fastmom.infer(X, y, 0), sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC3")
+        gaps.append([found.coef[0] - model.params[1], found.std_error[0] - model.bse[1]])
+        gaps[-1] /= model.bse[1]
+    assert (np.mean(np.abs(gaps), axis=0) < [0.1, 0.02]).all()
+
+
+@pytest.mark.parametrize("store", ["C", "csr"])
+def test_bad_rows_within_a_group_do_not_pass_for_its_noise(store):
+    X, y, _, _ = coverage.noisy_group(0.1, 3, seed=0)
+    bad = np.flatnonzero(X[:, 0])[:30]
+    y[bad] += 60
+    X[-20:] = 1e6 * np.random.default_rng(0).normal(size=(20, 4))
+    found = fastmom.infer(LAYOUTS[store](X), y, 0)
+    assert found.n_used == 950 and abs(found.coef[0] - 5) < 3 * found.std_error[0]
+
+
+@pytest.mark.parametrize("store", ["C", "csr"])
+def test_a_row_of_no_weight_may_hold_nan(store):
+    X, y, _, _ = coverage.noisy_group(0.1, 5, seed=0)
+    want = fastmom.infer(X[3:], y[3:])
+    y[0], X[1, 0], X[2, 1] = np.nan, np.nan, np.inf
+    found = fastmom.infer(LAYOUTS[store](X), y, sample_weight=np.arange(len(y)) >= 3)
+    np.testing.assert_allclose([found.low, found.high], [want.low, want.high])
 
 
 def test_discoveries_among_linked_columns_are_mostly_true():
@@ -149,10 +199,19 @@ def test_an_entry_does_not_depend_on_the_others_requested(shape):
 
 def test_keeping_every_column_is_least_squares():
     X, y = problem(*MIDDLE)
-    found = fastmom.infer(X, y, keep=range(60))
+    found = fastmom.infer(X, y, keep=range(80))
     rows = fastmom.fit(X, y).trusted
-    model = sm.OLS(y[rows], sm.add_constant(X[rows])).fit(cov_type="HC3")
-    np.testing.assert_allclose(found.std_error, model.bse[1:])
+    model = sm.OLS(y[rows], sm.add_constant(X[rows])).fit()
+    np.testing.assert_allclose(found.coef, model.params[1:])
+    assert not found.selected
+
+
+def test_many_columns_hold_the_excess_of_hc3_to_a_quarter():
+    X, y = problem(200, 80)
+    slack = 1 - (model := sm.OLS(y, sm.add_constant(X)).fit()).get_influence().hat_matrix_diag
+    factor = np.maximum(1.25 * (1 - 81 / 200) / slack**2, 1 / slack)
+    variance = np.linalg.pinv(model.model.exog) ** 2 @ (factor * model.resid**2)
+    np.testing.assert_allclose(fastmom.infer(X, y).std_error ** 2, variance[1:])
 
 
 @each_shape

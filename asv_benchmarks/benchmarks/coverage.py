@@ -65,6 +65,14 @@ def genotypes(kind: str, seed: int, n: int = 500, d: int = 2000, n_effects: int 
     return Problem(X, X @ coef + rng.standard_normal(n), coef, np.ones(n, bool))
 
 
+def noisy_group(share: float, ratio: float, seed: int, n: int = 1000) -> Problem:
+    """Column 0 marks a group with an effect of 5, and Gaussian noise `ratio` times as large."""
+    rng = np.random.default_rng([seed, n])
+    X = np.column_stack([rng.random(n) < share, rng.standard_normal((n, 3))])
+    coef, noise = np.array([5.0, 1, 0, 0]), np.where(X[:, 0], ratio, 1) * rng.standard_normal(n)
+    return Problem(X, X @ coef + noise, coef, np.ones(n, bool))
+
+
 def wild_cells(correlation: float, size: float, seed: int) -> tuple[np.ndarray, ...]:
     """X, y, and the column (−1 for y) that is off by `size` s.d. in each of the first 40 rows."""
     rng = np.random.default_rng(seed)
@@ -94,6 +102,12 @@ def coverage(kind: str, n: int, d: int, seeds: range) -> dict[str, float]:
         widths.append((found.high - found.low)[coef != 0] / oracle(problem)[0][:6])
     null, strong, weak = np.reshape(held, (-1, 3)).mean(axis=0)
     return {"strong": strong, "weak": weak, "null": null, "width": np.mean(widths)}
+
+
+def group_coverage(share: float, ratio: float, seeds: range) -> float:
+    """How often the 95% interval holds the effect of a noisy group."""
+    found = [fastmom.infer(*noisy_group(share, ratio, seed)[:2], 0) for seed in seeds]
+    return float(np.mean([one.low < 5 < one.high for one in found]))
 
 
 def discoveries(kind: str, seeds: range, **shape: int) -> dict[str, float]:
@@ -141,7 +155,11 @@ if __name__ == "__main__":
     for shape, kind in itertools.product(SHAPES, KINDS):
         show((*shape, kind), coverage(kind, *shape, range(1000, 1400)))
     show("many weak", coverage("many weak", 200, 500, range(1000, 1400)))
+    for share, ratio in itertools.product([0.1, 0.03, 0.01], [5, 20]):
+        show((share, ratio), {"group": group_coverage(share, ratio, range(1000, 1400))})
     for kind in GENOTYPES:
         show(kind, discoveries(kind, range(1000, 1060)))
+    for d in 125, 250:
+        show(d, discoveries("independent", range(1000, 1012), d=d))
     for correlation in 0.0, 0.7, 0.9:
         show(correlation, {"cells named": cells_named(correlation, 8.0, range(1000, 1050))})

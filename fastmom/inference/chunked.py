@@ -14,6 +14,7 @@ from fastmom.api.labels import encode
 from fastmom.api.result import Fit, check_converged
 from fastmom.inference import sandwich
 from fastmom.inference.columns import batches, dots
+from fastmom.inference.cutoff import Cutoff, learn_cutoff
 from fastmom.inference.rows import near_cutoff, size_limit, widening
 from fastmom.inference.span import Span, dependent_columns
 from fastmom.jit import Array
@@ -37,12 +38,14 @@ class _Rows(NamedTuple):
     largest_weight: float
     center: Array
     scale: Array
+    cutoff: Cutoff
     size_limit: float = np.inf
-    top_score: float = np.inf  # among the trusted rows
 
     def sizes(self, X: Array) -> Array:
         with np.errstate(over="ignore"):
-            return 1 + np.square((X - self.center) / self.scale).sum(axis=1)
+            squares = np.square((X - self.center) / self.scale)
+            squares[:, self.cutoff.columns] = 0.0
+            return 1 + squares.sum(axis=1)
 
     def total(self, chunks: Chunks, function: Callable[..., Any], *args: Any) -> _Total:
         """One pass, which sums `function(*args, panel, labels)` over batches of the rows used.
@@ -53,7 +56,7 @@ class _Rows(NamedTuple):
 
     def _sum(self, function: Callable[[Array, Array], Any], chunk: Chunk) -> _Total:
         used, fit, total, weight = self.trust(chunk), self.fit, None, 0.0
-        within, beyond = near_cutoff(row_scores(fit, chunk), ~used, self.top_score)
+        within, beyond = near_cutoff(row_scores(fit, chunk), ~used, self.cutoff.of(chunk.X))
         used[within] = self.sizes(chunk.X[within]) <= self.size_limit
         rows = np.flatnonzero(used)
         for part in batches(len(rows), len(self.scale)):
@@ -73,6 +76,7 @@ class _Solved(NamedTuple):
     length: Array  # of the basis's columns
     coef: Array  # of the basis's unit columns
     duals: Array  # from these to the unit vector that each target alone adds
+    free: float  # the share of the rows that remain as degrees of freedom
 
     def parts(self, panel: Array) -> tuple[Array, Array, Array]:
         """The unit columns, the targets' unit vectors, and the residual."""
@@ -90,7 +94,7 @@ def _products(panel: Array, labels: Array) -> Array:
 
 def _row_sums(solved: _Solved, panel: Array, labels: Array) -> Array:
     Z, unit, residual = solved.parts(panel)
-    variance, parts = sandwich.by_rows(unit, residual, 1 - solved.span.leverage(Z))
+    variance, parts = sandwich.by_rows(unit, residual, 1 - solved.span.leverage(Z), solved.free)
     return np.array([unit @ residual, variance, parts.sum(axis=1), dots(parts, parts)])
 
 
@@ -109,12 +113,14 @@ def _overlap(solved: _Solved, heaviest: Array, panel: Array, labels: Array) -> A
 def _find_rows(chunks: Chunks, sample: Sample, options: Options) -> _Rows:
     fit, trust = fit_from_sample(chunks, sample, options, False)
     check_converged(fit.converged, "fit", 5)
-    fit, sure = fit.slim(), sample.rows.X[trust(sample.rows)].astype(float)
+    fit, X, trusted = fit.slim(), sample.rows.X, trust(sample.rows)
+    sure = X[trusted].astype(float)
     center = np.median(sure, axis=0)  # about it, a column that is constant is exactly 0
     scale = np.where(np.asarray(fit.column_scale) > 0, np.asarray(fit.column_scale), 1.0)
-    rows = _Rows(fit, trust, options.fit_intercept, sample.largest_weight, center, scale)
     top_score = max(chunks.sum(functools.partial(_top_score, fit, trust)))
-    return rows._replace(size_limit=size_limit(rows.sizes(sure), slice(None)), top_score=top_score)
+    cutoff = learn_cutoff(X, row_scores(fit, sample.rows), trusted, ~trusted, top_score)
+    rows = _Rows(fit, trust, options.fit_intercept, sample.largest_weight, center, scale, cutoff)
+    return rows._replace(size_limit=size_limit(rows.sizes(sure), slice(None)))
 
 
 def _sandwich(
@@ -147,7 +153,9 @@ def regress_chunks(
     basis, known = span.columns, ~dependent_columns(Z, span)[targets]
     place, inverse = basis.searchsorted(targets[known]), span.inverse_gram
     step, spread = inverse @ (products[basis, -1] / length[basis]), np.sqrt(inverse[place, place])
-    solved = _Solved(span, length[basis], step, inverse[place] / spread[:, None])
+    solved = _Solved(
+        span, length[basis], step, inverse[place] / spread[:, None], 1 - len(basis) / n_used
+    )
     along, variance, dof, n_blocks = _sandwich(chunks, rows, solved)
 
     out = np.tile([[np.nan], [np.inf], [1.0]], len(targets))
@@ -164,4 +172,5 @@ def regress_chunks(
         n_rows=sum(chunks.sizes),
         n_used=n_used,
         n_blocks=n_blocks,
+        selected=False,
     )

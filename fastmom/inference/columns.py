@@ -64,5 +64,13 @@ def unit_columns(X: Any, rows: Array, weights: Array, centered: bool) -> tuple[A
     return Z, largest * length
 
 
+def row_sizes(X: Any, rows: Array, ignored: Array) -> Array:
+    """How far out in X each of `rows` lies: its sum of squares in the unit columns that count."""
+    Z = unit_columns(X, rows, np.ones(len(rows)), True)[0]
+    counts = np.ones(Z.shape[0])
+    counts[ignored] = 0.0
+    return counts @ (Z * Z)
+
+
 def _positive(scale: Array) -> Array:
     return np.where(scale > 0, scale, 1.0)

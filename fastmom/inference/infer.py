@@ -46,6 +46,7 @@ class Inference:
     n_used: int
     n_blocks: int | None
     format_version: int = FORMAT_VERSION
+    selected: bool = False  # whether controls were selected, as the columns were too many
 
     def strongest(self, count: int | None) -> Array:
         """Positions of the `count` entries with the least p-values, in the requested order."""
@@ -75,7 +76,7 @@ class Inference:
         return (
             f"{100 * self.level:g}% intervals for {len(self.columns)} columns, {errors}, "
             f"{self.n_used} of {self.n_rows} rows used"
-        )
+        ) + (", controls selected" if self.selected else "")
 
 
 def infer(
@@ -93,14 +94,14 @@ def infer(
     """Intervals, p-values and q-values for coefficients, whether `fit` selects them or not.
 
     On the rows that `fit` finds good, y is regressed on each column and its controls: all other
-    columns of a narrow X, or else those that predict y or that column. Errors are sandwiches.
+    columns if the rows allow, or else those that predict y or that column. Errors are sandwiches.
 
     Parameters
     ----------
     X, y, fit_intercept, random_state : as for `fit`
     columns : indices, a mask or a frame's names; all by default
     level : of the intervals
-    sample_weight : sampling or precision weights. They do not count as more observations.
+    sample_weight : sampling weights: how much each row counts. They add no observations.
     blocks : a label for each row; errors may be correlated among rows that share one. With Dask,
         "chunks" makes each chunk a block.
     keep : columns that are always controls
@@ -172,12 +173,17 @@ def _regress(
         present, labels = np.unique(labels[rows], return_inverse=True)
         n_blocks = block_count(present)
     Z, length = unit_columns(values, rows, weights, centered)
-    response, size = unit_columns(validation.vector(y, "y")[:, None], rows, weights, centered)
+    y = validation.vector(y, "y", finite=False)  # `fit` has checked the rows of positive weight
+    response, size = unit_columns(y[:, None], rows, weights, centered)
     forced = np.append(kept, np.arange(d, len(length)))  # with the intercept's column
     n_effective = weights.sum() ** 2 / (weights @ weights)
-    coef, error, dof = estimate(Z, response[0], targets, model.support, forced, n_effective, labels)
+    coef, error, dof, selected = estimate(
+        Z, response[0], targets, model.support, forced, n_effective, labels
+    )
     unit, scale = size[0] / length[targets], length[targets] / np.sqrt(weights.sum())
-    return Regression(coef * unit, widening * error * unit, dof, scale, n, len(rows), n_blocks)
+    return Regression(
+        coef * unit, widening * error * unit, dof, scale, n, len(rows), n_blocks, selected
+    )
 
 
 def _q_values(p_value: Array) -> Array:

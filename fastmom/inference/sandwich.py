@@ -17,8 +17,12 @@ from fastmom.inference.span import DEPENDENT, Span, dependent_columns
 from fastmom.jit import Array
 from fastmom.solvers.solution import ROUNDING
 
-# With d/n up to this, every column is a control. HC3 errors grow like 1/(1 − d/n): by a quarter.
-NARROW = 0.2
+# Every column is a control while this share of the rows remains as degrees of freedom, since many
+# weak effects bias selection. A panel of two periods leaves half, less period dummies and bad rows.
+# Below this share least squares has next to no power.
+MIN_FREE = 0.4
+# HC3 overstates a variance by the inverse of that share. The excess is held to this factor.
+MAX_EXCESS = 1.25
 # The most columns whose whole Gram matrix (32 MB) is factored.
 MAX_GRAM = 2048
 # A block whose residuals keep less than this share of its noise cannot show that noise.
@@ -35,6 +39,7 @@ class Regression(NamedTuple):
     n_rows: int
     n_used: int
     n_blocks: int | None
+    selected: bool
 
 
 def estimate(
@@ -45,8 +50,8 @@ def estimate(
     forced: Array,
     n_rows: float,
     blocks: Array | None,
-) -> tuple[Array, Array, Array]:
-    """The coefficient, error and dof of each of the `targets` among the unit columns Z.
+) -> tuple[Array, Array, Array, bool]:
+    """Each target's coefficient, error and dof, and whether any column of Z was no control.
 
     `support` holds the columns that may predict y, and `forced` those that always are controls.
     `n_rows` is the effective number of rows, and `blocks` has a label from 0 for each row.
@@ -56,7 +61,7 @@ def estimate(
     if d <= min(n, MAX_GRAM):
         span = Span(Z, np.arange(d))
         dependent = dependent_columns(Z, span)
-    if d > min(NARROW * n_rows + 1, n, MAX_GRAM):
+    if d > min(n, MAX_GRAM) or n - len(span.columns) < MIN_FREE * n:
         span = Span(Z, strong_columns(Z, y, support, forced, n_rows))
         others = candidates(Z, span)
     coef = np.zeros(d) if others is None else weak_effects(Z, y, span, n_rows)
@@ -73,7 +78,8 @@ def estimate(
         if others is not None and len(others.columns):
             select_controls(partials, others, n_rows)
         out[:, part] = _sandwich(partials, residual[0], leverage, blocks, dependent[targets[part]])
-    return coef[targets] + inflation * out[0], inflation * out[1], out[2]
+    selected = others is not None and bool((others.room > DEPENDENT).any())
+    return coef[targets] + inflation * out[0], inflation * out[1], out[2], selected
 
 
 def _sandwich(
@@ -91,7 +97,9 @@ def _sandwich(
         residuals[active] -= units * (units @ residual)[:, None]
         slack[active] -= units**2
     if blocks is None:
-        variance, parts = by_rows(unit, residuals, slack)
+        variance, parts = by_rows(
+            unit, residuals, slack, 1 - len(partials.span.columns) / len(residual)
+        )
     else:
         variance, parts = _by_blocks(unit, residuals, slack, blocks, partials)
     error = np.where(dependent, np.inf, np.sqrt(variance) + ROUNDING) / length
@@ -99,10 +107,14 @@ def _sandwich(
     return np.where(dependent, np.nan, along / length), error, dof
 
 
-def by_rows(unit: Array, residuals: Array, slack: Array) -> tuple[Array, Array]:
-    """The HC3 variance, and each row's expected part in it."""
+def by_rows(unit: Array, residuals: Array, slack: Array, free: float) -> tuple[Array, Array]:
+    """The HC3 variance, and each row's expected part in it.
+
+    If only a small share `free` of the rows remain as degrees of freedom, it moves towards HC2.
+    """
     parts, exact = unit**2, slack < np.sqrt(DEPENDENT)  # such a row is fitted whatever its noise
-    scores = unit * residuals / np.where(exact, np.inf, slack)
+    divisor = slack * np.minimum(slack / min(MAX_EXCESS * max(free, MIN_FREE), 1.0), 1.0)
+    scores = unit * residuals / np.sqrt(np.where(exact, np.inf, divisor))
     return np.where(
         (parts * exact).sum(axis=1) > np.sqrt(DEPENDENT), np.inf, dots(scores, scores)
     ), parts
