@@ -24,7 +24,7 @@ from fastmom.inference.infer import Inference, infer
 from fastmom.precompile import warm_up
 from fastmom.solvers import status
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ConvergenceWarning",
     "CrossValidatedFit",

@@ -35,6 +35,8 @@ def main():
         "fit_many": fastmom.fit_many(X, np.stack([y, -y])),
         "ragged fit_many": fastmom.fit_many(X, y, rows=[range(15), range(15, 40)]),
         "path": fastmom.path(X, y, n_alphas=4),
+        "blocks": fastmom.fit(X, y, blocks=np.arange(40) % 5),
+        "slim": fastmom.fit(X, y).slim(),
     }
     for name in fastmom.sklearn.__all__:
         results[name] = getattr(fastmom.sklearn, name)(random_state=1).fit(X, y)
