@@ -259,7 +259,9 @@ def test_a_kept_dummy_gets_its_rows(rng, n_ones):
     assert fit.coef[0] == pytest.approx(20, abs=3)
 
 
-def test_many_kept_columns_give_no_exact_fit(rng):
+@pytest.mark.parametrize("seed", range(20))
+def test_many_kept_columns_give_no_exact_fit(seed):
+    rng = np.random.default_rng(seed)
     X = rng.normal(size=(120, 60))
     fit = fastmom.fit(X, X[:, :3].sum(axis=1) + rng.normal(size=120), keep=range(40))
     assert fit.sigma == pytest.approx(1, rel=0.25) and fit.trusted.sum() >= 115

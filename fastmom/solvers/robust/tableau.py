@@ -222,7 +222,7 @@ def fitted_model(
         columns[b], values[b], means[b] = t.columns[a], coef[a], problem.centered * sums[a] / total
         for c in range(b + 1 if t.state[a] != OUT else 0):
             inverse[c, b] = -entry(t, a, members[c]) * (t.state[members[c]] != OUT)
-        if t.state[a] == IN:  # its coefficient, to within its error
+        if t.state[a] != OUT:  # its coefficient, to within its error; else kept ones overfit freely
             length += 0.5 * math.log1p(coef[a] ** 2 / (-t.diagonal[a] * noise))
     intercept = old.intercept + shift / total if problem.centered else 0.0
     residual, variance = fit_and_leverage(problem.design, columns, values, means, inverse)
