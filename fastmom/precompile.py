@@ -53,7 +53,9 @@ def warm_up(
 
 def _call_estimator(name: str, X: Array, y: Array, batches: bool) -> None:
     function: Callable[..., Any] = named_estimator(name)
-    family = ESTIMATORS[name].family
+    import scipy.sparse
+
+    family, sparse = ESTIMATORS[name].family, scipy.sparse.csr_array(X)
     by_row: dict[str, Any] = {"sample_weight": np.arange(len(y)) % 3}
     variants = [{}, by_row, by_row | ({} if family == CONVEX else {"blocks": np.arange(300) % 5})]
     for keywords in variants:
@@ -61,6 +63,7 @@ def _call_estimator(name: str, X: Array, y: Array, batches: bool) -> None:
         if batches:
             fit_many(X, y[None], estimator=name, **keywords)
             fit_many(X[None], y[None], estimator=name, **keywords)
+            fit_many(sparse, y, rows=[range(len(y)), range(0)], estimator=name, **keywords)
         if family == ROBUST:
             infer(X, y, **keywords)
             diagnose(fit, X, y)

@@ -158,12 +158,12 @@ except KeyboardInterrupt:
 def test_an_exit_while_llvm_works_is_clean(tmp_path):
     script = """
 import os, signal, numpy as np, fastmom
-from numba.core.codegen import CPUCodeLibrary
-def optimise(library, stock=CPUCodeLibrary._optimize_final_module):
-    if library.name == "median":
+from fastmom.jit.optimizing import _Library
+def optimise(library, stock=_Library._optimize_final_module):
+    if any("6median" in function.name for function in library._final_module.functions):
         os.kill(os.getpid(), signal.SIGINT)
     stock(library)
-CPUCodeLibrary._optimize_final_module = optimise
+_Library._optimize_final_module = optimise
 try:
     fastmom.kernels.median(np.ones(3))
 except KeyboardInterrupt:

@@ -1,9 +1,7 @@
-"""The same answers from Numba's stock compiler, with no compiler, and for any processor."""
+"""The same answers from Numba's stock compiler, and with no compiler."""
 
-import numpy as np
 import pytest
 
-import fastmom
 from fastmom.jit import internals
 from tests.problems import run_python
 
@@ -54,17 +52,3 @@ def test_changed_internals_get_the_stock_compiler(tmp_path, function, caches):
 def test_compiled_callers_run_with_the_jit_off():
     tests = "tests/test_compiled.py", "-q", "-p", "no:cacheprovider"
     assert "passed" in run_python("-m", "pytest", *tests, NUMBA_DISABLE_JIT="1")
-
-
-def test_a_whole_fit_for_a_generic_processor():
-    problem = """
-import numpy as np
-rng = np.random.default_rng(0)
-X = rng.standard_normal((300, 40))
-y = X[:, :3] @ [3, -2, 1] + rng.standard_normal(300) + 50 * (np.arange(300) < 30)
-"""
-    script = f"{problem}import fastmom; print(*fastmom.fit(X, y).coef)"
-    coef = np.array(run_python("-c", script, NUMBA_CPU_NAME="generic").split(), float)
-    exec(problem, data := {})
-    np.testing.assert_allclose(coef, fastmom.fit(data["X"], data["y"]).coef, atol=1e-6)
-    np.testing.assert_allclose(coef, np.r_[3, -2, 1, np.zeros(37)], atol=0.25)

@@ -56,10 +56,10 @@ def robust(X: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return fastmom.fit(X, y).predict
 
 
-def lasso_cv(X: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def lasso_cv(X: np.ndarray, y: np.ndarray, **grid) -> Callable[[np.ndarray], np.ndarray]:
     folds = KFold(5, shuffle=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return make_pipeline(StandardScaler(), LassoCV(cv=folds)).fit(X, y).predict
+        return make_pipeline(StandardScaler(), LassoCV(cv=folds, **grid)).fit(X, y).predict
 
 
 def held_out_error(fitter: Fitter, data: Data, fraction: float) -> float:

@@ -65,7 +65,7 @@ def leverages(design: Design, columns: Array, weights: Array, regression: Regres
     m, (factor, members, coef) = len(columns), regression
     rank, centered = len(members), len(members) > 0 and members[0] == m + 1
     form, means, unit = np.zeros((m, m)), np.zeros(m), np.empty(rank)
-    for k in range(centered, 0 if design.stop[0] else rank):
+    for k in range(int(centered), 0 if design.stop[0] else rank):
         means[members[k]] = centered * factor[k, 0] / factor[0, 0]
         unit[:], unit[k] = 0.0, 1.0
         forward_solve(factor, unit)

@@ -130,7 +130,7 @@ def propose(
         reach, n_trials, score_offsets = NARROW_REACH, TRIALS, _size_scores(problem, near)
         if turn % 2:  # a narrow loss is blind to a minority's effect
             reach = math.inf
-        elif turn % 4 == 2:  # with many shifted rows, the median lies between the groups
+        elif turn % 4 == 2 and problem.marginal.second.share:  # the median lies between the modes
             model, reach = _densest(problem, model), HALF_REACH
     selection = Selection(price, kind == ALL_COLUMNS, n_trials, score_offsets)
     return Proposal(model, rows, reach, selection, max(n_trials, 1))
