@@ -15,7 +15,7 @@ import fastmom
 
 def plain(value):
     """`value` in built-in types, which open whatever becomes of our classes."""
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) or hasattr(value, "get_params"):
         return {name: plain(field) for name, field in vars(value).items()}
     if isinstance(value, list):
         return [plain(entry) for entry in value]

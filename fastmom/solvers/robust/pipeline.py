@@ -6,14 +6,14 @@ import numpy as np
 
 from fastmom.jit import Array, frozen, linked, routine
 from fastmom.jit.records import replaced
-from fastmom.kernels.linalg import copy, total_of
+from fastmom.kernels.linalg import total_of
 from fastmom.solvers import status
 from fastmom.solvers.copies import observations
 from fastmom.solvers.design import Source, raw_design, source_of, take_rows
-from fastmom.solvers.indices import count_nonzero, picked, support_of
+from fastmom.solvers.indices import picked
 from fastmom.solvers.options import Options
 from fastmom.solvers.robust.averaging import average
-from fastmom.solvers.robust.factors import lost_level
+from fastmom.solvers.robust.factors import restore_levels
 from fastmom.solvers.robust.mom_estimate import mom_estimate
 from fastmom.solvers.robust.problem import new_problem
 from fastmom.solvers.robust.report import report
@@ -68,6 +68,7 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
     if screen.design.stop[0]:
         return _refused(Z.n_rows, Z.n_cols, status.NOT_CONVERGED)
     (used, model), trusted = rows_to_fit(problem, found.best, weights), np.empty(len(y), np.bool_)
+    problem = restore_levels(problem, found.best, weights, used)
     for again in (False, True):
         for i in range(len(y)):
             trusted[i] = used[i] > 0.0
@@ -88,28 +89,6 @@ def _fit_observations(screen: Screen, y: Array, weights: Array, options: Options
     return RobustFit(solution, trusted, held_out, leverage, variances)
 
 
-@routine
-def _with_every_level(screen: Screen, y: Array, weights: Array, options: Options) -> RobustFit:
-    """Where a fit loses a factor's reference level, keep the dummies if that wins back its rows."""
-    fit, d = _fit_observations(screen, y, weights, options), screen.design.Z.n_cols
-    while options.fit_intercept and fit.solution.status <= status.NOT_CONVERGED:
-        (dummies, level), factors = lost_level(screen.design, fit.trusted), np.ones(d)
-        copy(options.penalty_factor, factors[: len(options.penalty_factor)])
-        before = count_nonzero(factors)
-        for j in dummies:
-            factors[j] = 0.0
-        if not count_nonzero(factors) < before or 0 < options.max_sparsity < d - count_nonzero(
-            factors
-        ):
-            break
-        options = replaced(options, "penalty_factor", frozen(factors))
-        other = _fit_observations(screen, y, weights, options)
-        if 2 * count_nonzero(picked(other.trusted, support_of(level))) <= count_nonzero(level):
-            break
-        fit = other
-    return fit
-
-
 @linked
 @routine
 def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
@@ -122,7 +101,7 @@ def fit_screened(screen: Screen, y: Array, options: Options) -> RobustFit:
         source = take_rows(source_of(Z), rows)
         screen = screen_source(source, screen.design.threads, screen.design.stop, options)
         y = frozen(picked(y, rows))
-    fit = _with_every_level(screen, y, weights, options)
+    fit = _fit_observations(screen, y, weights, options)
     if len(rows) == 0:
         return fit
     trusted = picked(fit.trusted, place)
