@@ -223,7 +223,7 @@ def _leverage_band(
     columns: Array,
     coef: Array,
     means: Array,
-    form: Array,
+    tiles: Array,
     rows: Array,
     panels: Array,
     out: Array,
@@ -235,12 +235,12 @@ def _leverage_band(
         for i in range(last - first):
             rows[band, i] = first + i
         gather(Z, rows[band, : last - first], columns, panels[band])
-        _panel_leverage(panels[band], coef, means, form, out[0, first:last], out[1, first:last])
+        _panel_leverage(panels[band], coef, means, tiles, out[0, first:last], out[1, first:last])
 
 
 @reducer
 def _panel_leverage(
-    panel: Array, coef: Array, means: Array, form: Array, fitted: Array, leverage: Array
+    panel: Array, coef: Array, means: Array, tiles: Array, fitted: Array, leverage: Array
 ) -> None:
     height, k = len(fitted), len(coef)
     for a in range(k):
@@ -250,12 +250,12 @@ def _panel_leverage(
             line[i] -= mean
         line[height : padded(height)] = 0.0
     for first in range(0, k, TILE_ROWS):
-        products = panel[k : k + min(TILE_ROWS, k - first)]
+        products, factors = panel[k : k + min(TILE_ROWS, k - first)], tiles[first // TILE_ROWS]
         for a in range(len(products)):  # count the diagonal once, though all is doubled below
-            line, product, half = panel[first + a], products[a], 0.5 * form[first + a, first + a]
+            line, product, half = panel[first + a], products[a], 0.5 * factors[first + a, a]
             for i in range(padded(height)):
                 product[i] = -half * line[i]
-        add_combinations(form[: first + len(products)], first, panel, padded(height), products)
+        add_combinations(factors[: first + len(products)], 0, panel, padded(height), products)
         for a in range(len(products)):
             line, product = panel[first + a], products[a]
             for i in range(height):
@@ -276,8 +276,12 @@ def fit_and_leverage(
         combine(design, columns, coef, False, out[0])
         sparse_leverage(compressed_rows(Z, columns), means, form, out[1])
     else:
-        rows, panels = _panels(Z, len(columns))
-        _leverage_band(design.threads, len(rows), Z, columns, coef, means, form, rows, panels, out)
+        k = len(columns)
+        (rows, panels), tiles = _panels(Z, k), np.empty((-(-k // TILE_ROWS), k, TILE_ROWS))
+        for a in range(k):  # in the order of their use, since every panel reads them all
+            for b in range(a // TILE_ROWS * TILE_ROWS, k):
+                tiles[b // TILE_ROWS, a, b % TILE_ROWS] = form[a, b]
+        _leverage_band(design.threads, len(rows), Z, columns, coef, means, tiles, rows, panels, out)
     return out[0], out[1]
 
 

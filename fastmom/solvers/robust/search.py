@@ -4,7 +4,14 @@ import numpy as np
 
 from fastmom.jit import Array, linked, routine
 from fastmom.kernels.linalg import total_of
-from fastmom.solvers.robust.descent import Found, attempt, descend, least_gain, unjudged
+from fastmom.solvers.robust.descent import (
+    LARGE_MODEL,
+    Found,
+    attempt,
+    descend,
+    least_gain,
+    unjudged,
+)
 from fastmom.solvers.robust.problem import Problem, dense_coef, sampled
 from fastmom.solvers.robust.proposals import (
     ALL_COLUMNS,
@@ -60,6 +67,8 @@ def _improve(problem: Problem, start: Array, found: Found, kinds: int) -> Found:
         elif kind == ALL_COLUMNS:
             most = min(MAX_COLUMNS if doubt else 3 * POOL, MAX_SHARE * count)
             due = untried[kind] and d <= most
+        elif kind in (LOW_SIDE, HIGH_SIDE):  # dear for a large model, which half the rows fit badly
+            due = due and len(found.best.model.columns) <= max(LARGE_MODEL, count / 8)
         elif kind == ALL_ROWS:
             due = due and not problem.near.all()
         elif kind == CHEAP_COLUMNS:

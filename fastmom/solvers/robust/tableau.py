@@ -23,7 +23,9 @@ from fastmom.solvers.top_k import top_k
 OUT, IN, KEPT = range(3)
 # The rounding error of a Gram matrix after its sweeps, relative to its diagonal: about 10³ ε.
 GRAM_ROUNDING = 2e-13
-MAX_PENDING = 12  # more make the product faster, but each sweep must read them all
+# Sweeps wait in batches: one for so many columns, within bounds. A larger batch makes the product
+# faster, but each sweep must read all of it.
+PENDING_STRIDE, MIN_PENDING, MAX_PENDING = 16, 12, 64
 
 
 class Tableau(NamedTuple):
@@ -60,7 +62,7 @@ def eliminate(t: Tableau, j: int, factor: float, scale: float) -> None:
 
     The caller sets the diagonal at j.
     """
-    if t.n_pending[0] == MAX_PENDING:
+    if t.n_pending[0] == t.pending.shape[1]:
         flush(t)
     m, table, count, j = len(t.state), t.table, t.n_pending[0], max(j, 0)  # spares sign tests
     factors, lines, response = t.pending[0], t.pending[1], t.table[m]
@@ -157,7 +159,8 @@ def new_tableau(
         if n_kept < len(keep) and keep[n_kept] == j:
             wanted[a], n_kept = KEPT, n_kept + 1
     least_rss = max(total * model.rounding**2, GRAM_ROUNDING * table[m, m])
-    pending, count = np.zeros((2, MAX_PENDING, padded(m))), np.zeros(1, np.int64)
+    batch = min(max(m // PENDING_STRIDE, MIN_PENDING), MAX_PENDING)
+    pending, count = np.zeros((2, batch, padded(m))), np.zeros(1, np.int64)
     t = Tableau(
         columns, table, diagonal, pending, count, np.full(m, OUT), squares, start, least_rss
     )
